@@ -5,10 +5,11 @@ use std::process::{ExitCode, ExitStatus};
 use std::{any::Any, ffi::OsString, future::pending, net::IpAddr, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use ottla::signal::{Signal, Signals};
 use ottla_mock_broker::{BrokerConfig, Cluster, Error, compose::Compose};
 use tokio::process::{Child, Command};
 
-use crate::interrupt::{Interrupt, Signal, Signals};
+use crate::interrupt::Interrupt;
 use crate::{connect::parse_pair, output};
 
 #[derive(clap::Args)]

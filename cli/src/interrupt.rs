@@ -2,48 +2,8 @@
 
 use std::io;
 
+use ottla::signal::Signals;
 use tokio::sync::watch;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Signal {
-    Interrupt,
-    #[cfg(unix)]
-    Terminate,
-}
-
-#[cfg(unix)]
-pub struct Signals(tokio::signal::unix::Signal, tokio::signal::unix::Signal);
-
-#[cfg(unix)]
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
-    }
-
-    pub async fn next(&mut self) -> Signal {
-        tokio::select! {
-            biased;
-            _ = self.0.recv() => Signal::Interrupt,
-            _ = self.1.recv() => Signal::Terminate,
-        }
-    }
-}
-
-#[cfg(windows)]
-pub struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    pub async fn next(&mut self) -> Signal {
-        self.0.recv().await;
-        Signal::Interrupt
-    }
-}
 
 #[derive(Clone)]
 pub struct Interrupt(watch::Receiver<bool>);

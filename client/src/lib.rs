@@ -37,6 +37,8 @@ pub mod producer;
 #[cfg(feature = "properties-file")]
 pub mod properties;
 mod retry;
+#[cfg(feature = "signal")]
+pub mod signal;
 mod sync;
 
 pub use admin::{Admin, GroupDescription, GroupListing, GroupMember, GroupOffset, NewTopic};
@@ -47,7 +49,7 @@ pub use consumer::{Consumer, OwnedRecord, Record, Start};
 pub use diagnosis::Diagnosis;
 pub use discovery::{BrokerInfo, ClusterInfo, PartitionInfo, TopicInfo};
 pub use error::{Error, ErrorKind, Result};
-pub use offsets::{Isolation, OffsetAt};
+pub use offsets::{Isolation, OffsetAt, TopicOffsets};
 pub use ottla_protocol::batch::{Header, Headers};
 pub use ottla_protocol::{Compression, ErrorCode, Uuid};
 pub use partition::TopicPartition;

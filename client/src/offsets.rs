@@ -1,13 +1,13 @@
 //! Looking up offsets in partitions' logs.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use ottla_protocol::messages::*;
 use tokio::{task::JoinSet, time::Instant};
 
-use crate::{
-    Client, Error, ErrorCode, ErrorKind, Result, TopicPartition, config::millis, discovery::Leader, partition::by_topic,
-};
+use crate::{Client, Error, ErrorCode, ErrorKind, Result, TopicInfo, TopicPartition, Uuid};
+use crate::{config::millis, discovery::Leader, partition::by_topic};
 
 /// Which records of transactions a reader sees.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -42,7 +42,40 @@ pub(crate) struct Lookup {
     pub at: OffsetAt,
 }
 
+/// An offset in each of a topic's partitions, from [`Client::topic_offsets`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TopicOffsets {
+    /// The topic's id, which tells it from an earlier topic of the same name. It is [`Uuid::NONE`] before Kafka 2.8.
+    pub id: Uuid,
+    /// Each at the index of its partition.
+    pub offsets: Vec<i64>,
+}
+
 impl Client {
+    /// An offset in every partition that these topics have now. A topic that does not exist is left out, with no wait.
+    pub async fn topic_offsets(
+        &self,
+        topics: impl IntoIterator<Item = impl Into<Arc<str>>>,
+        at: OffsetAt,
+    ) -> Result<BTreeMap<Arc<str>, TopicOffsets>> {
+        let names: Vec<_> = topics.into_iter().map(Into::into).collect::<BTreeSet<_>>().into_iter().collect();
+        let attempt = || async {
+            let answers = self.discovery.refresh(Some(&names), false).await?.into_iter().map(|(_, topic)| topic);
+            let is_unknown = |error: &Error| error.is_code(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+            let topics = answers.filter(|topic| !topic.as_ref().is_err_and(is_unknown)).collect::<Result<Vec<_>>>()?;
+            let partitions = topics.iter().flat_map(|topic| topic.partition_names().map(move |name| (name, &**topic)));
+            let found = self.ask_leaders(partitions.collect(), at, self.config().consumer.isolation).await?;
+            let mut found = found.into_values();
+            let of_topic = |topic: &Arc<TopicInfo>| {
+                let offsets = found.by_ref().take(topic.partitions.len()).collect();
+                (topic.name.clone(), TopicOffsets { id: topic.id, offsets })
+            };
+            Ok(topics.iter().map(of_topic).collect())
+        };
+        self.attempts("looking up offsets").run(attempt).await
+    }
+
     /// Asks one leader once. The answers are in the order of `lookups`, which names no partition twice.
     pub(crate) async fn look_up_at(
         &self,
@@ -144,44 +177,49 @@ impl Client {
         at: OffsetAt,
         isolation: Isolation,
     ) -> Result<BTreeMap<TopicPartition, i64>> {
-        let mut wanted: BTreeMap<Arc<str>, std::collections::BTreeSet<i32>> = BTreeMap::new();
+        let mut wanted: BTreeMap<Arc<str>, BTreeSet<i32>> = BTreeMap::new();
         for TopicPartition { topic, partition } in partitions {
             wanted.entry(topic).or_default().insert(partition);
         }
         let (topics, since): (Vec<_>, _) = (wanted.keys().cloned().collect(), Instant::now());
         let attempt = || async {
-            let mut by_leader: BTreeMap<i32, Vec<Lookup>> = BTreeMap::new();
-            for ((name, topic), partitions) in
-                self.discovery.refresh(Some(&topics), false).await?.into_iter().zip(wanted.values())
-            {
-                let topic = topic?;
-                for &partition in partitions {
-                    let Leader { node, epoch } = topic.leader(partition, Instant::now())?;
-                    by_leader.entry(node).or_default().push(Lookup {
-                        partition: TopicPartition::new(name.clone(), partition),
-                        leader_epoch: epoch,
-                        at,
-                    });
-                }
-            }
-            let mut asking = JoinSet::new();
-            for (leader, lookups) in by_leader {
-                let client = self.clone();
-                let ask =
-                    async move { client.look_up_at(leader, &lookups, isolation).await.map(|found| (lookups, found)) };
-                asking.spawn_on(ask, &self.discovery.dialer.runtime);
-            }
-            let mut offsets = BTreeMap::new();
-            while let Some(answered) = asking.join_next().await {
-                let (lookups, found) = answered.map_err(|_| Error::shut_down())??;
-                for (lookup, offset) in lookups.into_iter().zip(found) {
-                    offsets.insert(lookup.partition, offset?);
-                }
-            }
-            Ok(offsets)
+            let answers = self.discovery.refresh(Some(&topics), false).await?;
+            let topics = answers.into_iter().map(|(_, topic)| topic).collect::<Result<Vec<_>>>()?;
+            let partitions = topics.iter().zip(wanted.values()).flat_map(|(topic, partitions)| {
+                partitions.iter().map(|partition| (TopicPartition::new(topic.name.clone(), *partition), &**topic))
+            });
+            self.ask_leaders(partitions.collect(), at, isolation).await
         };
         let judged =
             || async { attempt().await.map_err(|error| self.discovery.judge_unknown(error, since, Instant::now())) };
         self.attempts("looking up offsets").run(judged).await
+    }
+
+    /// Asks every leader once.
+    async fn ask_leaders(
+        &self,
+        partitions: Vec<(TopicPartition, &TopicInfo)>,
+        at: OffsetAt,
+        isolation: Isolation,
+    ) -> Result<BTreeMap<TopicPartition, i64>> {
+        let mut by_leader: BTreeMap<i32, Vec<Lookup>> = BTreeMap::new();
+        for (partition, topic) in partitions {
+            let Leader { node, epoch } = topic.leader(partition.partition, Instant::now())?;
+            by_leader.entry(node).or_default().push(Lookup { partition, leader_epoch: epoch, at });
+        }
+        let mut asking = JoinSet::new();
+        for (leader, lookups) in by_leader {
+            let client = self.clone();
+            let ask = async move { client.look_up_at(leader, &lookups, isolation).await.map(|found| (lookups, found)) };
+            asking.spawn_on(ask, &self.discovery.dialer.runtime);
+        }
+        let mut offsets = BTreeMap::new();
+        while let Some(answered) = asking.join_next().await {
+            let (lookups, found) = answered.map_err(|_| Error::shut_down())??;
+            for (lookup, offset) in lookups.into_iter().zip(found) {
+                offsets.insert(lookup.partition, offset?);
+            }
+        }
+        Ok(offsets)
     }
 }

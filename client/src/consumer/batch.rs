@@ -28,6 +28,18 @@ impl<'a> Batch<'a> {
     pub fn lag(&self) -> i64 {
         self.shelf.log_end.saturating_sub(self.place.position).max(0)
     }
+
+    /// The next record, if `accept` takes it. Otherwise it stays unread, and comes again.
+    #[inline]
+    pub fn next_if(&mut self, accept: impl FnOnce(&Record<'a>) -> bool) -> Option<Record<'a>> {
+        let before = (*self.place, self.allowance);
+        let record = self.next()?;
+        if !accept(&record) {
+            (*self.place, self.allowance) = before;
+            return None;
+        }
+        Some(record)
+    }
 }
 
 impl<'a> Iterator for Batch<'a> {
@@ -91,6 +103,12 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn timestamp(&self) -> i64 {
         self.view.timestamp
+    }
+
+    /// Whether its timestamp is the broker's.
+    #[inline]
+    pub fn has_log_append_time(&self) -> bool {
+        self.view.has_log_append_time
     }
 
     /// Its key, or `None` if that is null.

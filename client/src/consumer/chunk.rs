@@ -16,6 +16,8 @@ pub struct Chunk {
     pub next_offset: i64,
     /// The leader epoch of the batch before that.
     pub last_epoch: Option<i32>,
+    /// Whether `bytes` is no longer part of a response.
+    is_detached: bool,
 }
 
 impl Chunk {
@@ -57,7 +59,7 @@ impl Chunk {
             }
             (next_offset, last_epoch) = (next_offset.max(batch.next_offset()), Some(batch.leader_epoch()));
         }
-        Ok(Self { bytes, batches, next_offset, last_epoch })
+        Ok(Self { bytes, batches, next_offset, last_epoch, is_detached: false })
     }
 
     pub fn batch_count(&self) -> usize {
@@ -75,7 +77,10 @@ impl Chunk {
         self.batches.drain(..index);
         let (start, end) =
             (self.batches.first().map_or(0, |first| first.start), self.batches.last().map_or(0, |last| last.end));
-        self.bytes = Bytes::copy_from_slice(&self.bytes[start..end]);
+        self.bytes = match std::mem::replace(&mut self.is_detached, true) {
+            true => self.bytes.slice(start..end),
+            false => Bytes::copy_from_slice(&self.bytes[start..end]),
+        };
         self.batches.iter_mut().for_each(|range| *range = range.start - start..range.end - start);
     }
 }

@@ -145,7 +145,8 @@ impl State {
 
     pub fn on_offset(&mut self, ask: &Ask, offset: i64) {
         self.advance(ask, |partition| match ask.need {
-            Need::End => partition.end = Some(offset),
+            // The application may have moved the end meanwhile.
+            Need::End => partition.end = partition.end.or(Some(offset)),
             _ => partition.standing = Start::Offset(offset).into(),
         });
     }

@@ -243,6 +243,13 @@ impl Consumer {
         self.change(|state| state.seek(&partition, to))
     }
 
+    /// Moves the end at which an [`until_end`](ConsumerBuilder::until_end) consumer stops in a partition, so that it can
+    /// go on reading in rounds. `end` is one that the log has had, as [`OffsetAt::Latest`](crate::OffsetAt) gives it.
+    pub fn move_end(&mut self, partition: impl Into<TopicPartition>, end: i64) -> Result<()> {
+        let partition = partition.into();
+        self.change(|state| state.move_end(&partition, end))
+    }
+
     /// Stops delivering a partition's records. What was fetched for it is kept. If the group takes the partition and
     /// gives it back, it is no longer paused.
     pub fn pause(&mut self, partition: impl Into<TopicPartition>) -> Result<()> {

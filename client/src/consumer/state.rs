@@ -224,6 +224,13 @@ impl State {
         (self.news.fetcher, self.news.member) = (true, true);
     }
 
+    pub fn move_end(&mut self, name: &TopicPartition, end: i64) -> Result<()> {
+        if !self.config.until_end {
+            return Err(Error::new(ErrorKind::Usage, "only a consumer that was built with until_end has an end"));
+        }
+        self.assigned(name).map(|partition| partition.end = Some(end))
+    }
+
     pub fn set_paused(&mut self, name: &TopicPartition, paused: bool) -> Result<()> {
         let partition = self.assigned(name)?;
         if std::mem::replace(&mut partition.paused, paused) == paused {

@@ -12,6 +12,8 @@ pub struct RecordView<'a> {
     pub offset: i64,
     /// Milliseconds since 1970: the producer's, or the broker's if the topic uses `LogAppendTime`.
     pub timestamp: i64,
+    /// Whether the timestamp is the broker's.
+    pub has_log_append_time: bool,
     /// The key, or `None` if it is null.
     pub key: Option<&'a [u8]>,
     /// The value, or `None` for a tombstone.
@@ -71,6 +73,7 @@ impl RecordCursor {
         let (_attributes, mut body) = varint::take_bytes(&mut rest)??.split_first()?;
         let record = RecordView {
             timestamp: self.base_timestamp.wrapping_add(varint::take(&mut body)? & self.timestamp_delta_mask),
+            has_log_append_time: self.timestamp_delta_mask == 0,
             offset: self.base_offset.wrapping_add(varint::take(&mut body)?),
             key: varint::take_bytes(&mut body)?,
             value: varint::take_bytes(&mut body)?,
