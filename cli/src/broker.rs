@@ -1,11 +1,12 @@
 //! `ottla broker` and `ottla run`.
 
 use std::io::{ErrorKind, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
-use std::{any::Any, ffi::OsString, future::pending, net::IpAddr, path::PathBuf};
+use std::{any::Any, ffi::OsString, future::pending, net::IpAddr};
 
 use anyhow::{Context, Result, anyhow};
-use ottla_mock_broker::{BrokerConfig, Cluster, Error, compose::Compose};
+use ottla_mock_broker::{BrokerConfig, Cluster, Error, compose::Compose, security::TestCa};
 use tokio::process::{Child, Command};
 
 use crate::interrupt::{Interrupt, Signal, Signals};
@@ -25,6 +26,12 @@ struct ClusterOptions {
     /// One of Kafka's broker settings, such as advertised.listeners or num.partitions
     #[arg(short = 'X', value_name = "KEY=VALUE", value_parser = parse_pair)]
     settings: Vec<(String, String)>,
+    /// A user of the SASL listeners, for PLAIN and SCRAM
+    #[arg(long = "user", value_name = "NAME=PASSWORD", value_parser = parse_pair)]
+    users: Vec<(String, String)>,
+    /// Where to write the test CA of the TLS listeners as ca.pem, and a client's certificate and key as client.pem
+    #[arg(long, value_name = "FOLDER")]
+    tls_dir: Option<PathBuf>,
     /// Start from a server.properties, with Kafka's own defaults and checks
     #[arg(long, value_name = "FILE", group = "source")]
     config: Option<PathBuf>,
@@ -58,6 +65,13 @@ pub fn environment() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
 }
 
+fn write_certificates(ca: &TestCa, folder: &Path) -> Result<()> {
+    let client = ca.issue("client", &[])?;
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join("ca.pem"), ca.pem())?;
+    Ok(std::fs::write(folder.join("client.pem"), client.key + &client.certificate)?)
+}
+
 impl ClusterOptions {
     fn start(&self, default_port: u16) -> Result<Running> {
         let builder = Cluster::builder()
@@ -67,6 +81,9 @@ impl ClusterOptions {
         let builder = self.settings.iter().fold(builder, |builder, (key, value)| builder.set(key, value));
         let mut builder =
             self.topics.iter().fold(builder, |builder, (name, partitions)| builder.topic(name, *partitions));
+        builder = self.users.iter().fold(builder, |builder, (name, password)| builder.user(name, password));
+        let ca = self.tls_dir.as_ref().map(|folder| TestCa::new().map(|ca| (ca, folder))).transpose()?;
+        builder = ca.iter().fold(builder, |builder, (ca, _)| builder.ca(ca));
         if let Some(path) = &self.config {
             builder = builder.broker(BrokerConfig::from_properties(ottla::properties::read(path)?));
         }
@@ -94,6 +111,10 @@ impl ClusterOptions {
             }
             _ => error.into(),
         })?;
+        // Only now, so that a broker that fails to start does not replace the files of one that is running.
+        if let Some((ca, folder)) = ca {
+            write_certificates(&ca, folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+        }
         notes.iter().for_each(|note| output::say(format_args!("note: {note}")));
         Ok(Running { bootstrap_servers, _stops_on_drop: running })
     }

@@ -20,6 +20,9 @@ pub struct Connect {
     /// A client.properties file, which -X and -b override
     #[arg(short = 'F', value_name = "FILE", global = true)]
     properties: Option<PathBuf>,
+    /// Hash keys as librdkafka and kcat do, unless the settings name a partitioner
+    #[arg(long, global = true)]
+    librdkafka: bool,
 }
 
 impl Connect {
@@ -30,7 +33,8 @@ impl Connect {
         let is_given = settings.iter().any(|(key, _)| key == "bootstrap.servers");
         let fallback = std::env::var("KAFKA_BOOTSTRAP_SERVERS").ok().filter(|servers| !is_given && !servers.is_empty());
         let builder = Client::builder(fallback.as_deref().unwrap_or("localhost:9092"));
-        Ok(builder.bootstrap_wait(BOOTSTRAP_WAIT).unknown_topic_wait(UNKNOWN_TOPIC_WAIT).set_all(settings))
+        let builder = builder.bootstrap_wait(BOOTSTRAP_WAIT).unknown_topic_wait(UNKNOWN_TOPIC_WAIT);
+        Ok(if self.librdkafka { builder.set_all_librdkafka(settings) } else { builder.set_all(settings) })
     }
 
     pub async fn client(&self) -> ottla::Result<Client> {

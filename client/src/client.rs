@@ -10,6 +10,8 @@ use crate::consumer::ConsumerBuilder;
 use crate::discovery::Discovery;
 use crate::producer::ProducerBuilder;
 use crate::retry::Attempts;
+use crate::security::Security;
+use crate::statistics::{Meter, Statistics};
 use crate::sync::Lock;
 use crate::{Admin, Producer, Result};
 
@@ -27,8 +29,8 @@ impl Client {
         ClientBuilder::new(bootstrap.as_ref())
     }
 
-    pub(crate) async fn connect(config: Config) -> Result<Self> {
-        let discovery = Discovery::bootstrap(config).await?;
+    pub(crate) async fn connect(config: Config, security: Security) -> Result<Self> {
+        let discovery = Discovery::bootstrap(config, security).await?;
         Ok(Self { links: Arc::new(Lock::new(BrokerLinks::new(&discovery))), discovery })
     }
 
@@ -52,6 +54,16 @@ impl Client {
         Admin::new(self.clone())
     }
 
+    /// What this client and its producers and consumers have done since it connected. It asks no broker.
+    pub fn statistics(&self) -> Statistics {
+        self.meter().snapshot()
+    }
+
+    /// The `transactional.id` in the settings, to give to [`ProducerBuilder::transactional`].
+    pub fn transactional_id(&self) -> Option<&str> {
+        self.config().transactional_id.as_deref()
+    }
+
     /// Sends one request to one broker, at the newest version that both sides know, with no retry.
     ///
     /// This is for what the rest of the API does not cover. Error codes in the response are the caller's to read.
@@ -61,6 +73,10 @@ impl Client {
 
     pub(crate) fn config(&self) -> &Config {
         &self.discovery.dialer.config
+    }
+
+    pub(crate) fn meter(&self) -> &Meter {
+        &self.discovery.dialer.meter
     }
 
     pub(crate) fn link_to(&self, node: i32) -> Result<Link> {

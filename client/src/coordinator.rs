@@ -1,12 +1,13 @@
 //! The coordinator of a group or a transactional id: finding it, and keeping a group's offsets with it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use ottla_protocol::{ApiKey, ErrorCode, Request, Uuid, messages::*};
 use tokio::time::Instant;
 
+use crate::connection::{Link, Terms};
 use crate::{Client, Diagnosis, Error, Result, TopicPartition};
-use crate::{connection::Link, discovery::PATIENCE, net::Address, partition::by_topic, sync::Lock};
+use crate::{discovery::PATIENCE, net::Address, partition::by_topic, sync::Lock};
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -75,15 +76,14 @@ impl Coordinator {
     /// One try at a request. `read` turns the response's error codes into an error, and one that says the coordinator
     /// has moved makes the next try look for it again.
     pub async fn call<R: Request, T>(&self, request: R, read: impl FnOnce(R::Response) -> Result<T>) -> Result<T> {
-        self.call_with(request, Duration::ZERO, i16::MAX, read).await
+        self.call_with(request, Terms::USUAL, read).await
     }
 
-    /// As [`call`](Self::call), for a request that the coordinator may hold, at a version no later than `newest`.
+    /// As [`call`](Self::call), on other terms.
     pub async fn call_with<R: Request, T>(
         &self,
         request: R,
-        hold: Duration,
-        newest: i16,
+        terms: Terms,
         read: impl FnOnce(R::Response) -> Result<T>,
     ) -> Result<T> {
         let known = self.found.lock().links.clone();
@@ -92,7 +92,7 @@ impl Coordinator {
             None => self.find().await?,
         };
         let link = if R::API == ApiKey::OffsetFetch { links.aside } else { links.own };
-        link.call_with(request, hold, newest).await.and_then(read).inspect_err(|error| {
+        link.call_with(request, terms).await.and_then(read).inspect_err(|error| {
             let moved =
                 [ErrorCode::NOT_COORDINATOR, ErrorCode::COORDINATOR_NOT_AVAILABLE, ErrorCode::REQUEST_TIMED_OUT];
             if error.code().is_none_or(|code| moved.contains(&code)) {
@@ -242,21 +242,29 @@ impl Coordinator {
             ..Default::default()
         };
         let read = |response: OffsetCommitResponse| {
-            let answers =
-                || response.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |answer| (topic, answer)));
-            let Some((topic, refused)) = answers().find(|(_, answer)| answer.error_code != ErrorCode::NONE) else {
-                return if answers().count() < offsets.len() { Err(Error::unanswered()) } else { Ok(()) };
-            };
-            // The newest version names a topic by its id alone.
-            let by_id = offsets.iter().find(|(_, mark)| topic.name.is_empty() && mark.topic_id == topic.topic_id);
-            let name = by_id.map_or(&*topic.name, |(at, _)| &at.topic);
-            let error = Error::from(refused.error_code).in_partition(&(name, refused.partition_index).into());
-            Err(match refused.error_code {
-                ErrorCode::UNKNOWN_MEMBER_ID if from.member_id.is_empty() => error
+            let answers = response.topics.iter().flat_map(|topic| {
+                // The newest version names a topic by its id alone.
+                let by_id = offsets.iter().find(|(_, mark)| topic.name.is_empty() && mark.topic_id == topic.topic_id);
+                let name = by_id.map_or(&*topic.name, |(at, _)| &at.topic);
+                topic.partitions.iter().map(move |answer| (name, answer.partition_index, answer.error_code))
+            });
+            check_each(answers, offsets.len()).map_err(|error| match error.code() {
+                Some(ErrorCode::UNKNOWN_MEMBER_ID) if from.member_id.is_empty() => error
                     .with_hint(format!("group `{}` has members, and only they may commit; stop them first", self.key)),
                 _ => error,
             })
         };
         self.call(request, read).await
+    }
+}
+
+/// The first refusal among partitions' answers. When one is refused the others may not be tried, and only its code says why.
+pub fn check_each<'a>(answers: impl Iterator<Item = (&'a str, i32, ErrorCode)>, expected: usize) -> Result<()> {
+    let mut count = 0;
+    let refusals = answers.inspect(|_| count += 1).filter(|(.., code)| !code.is_ok());
+    match refusals.min_by_key(|(.., code)| *code == ErrorCode::OPERATION_NOT_ATTEMPTED) {
+        Some((topic, partition, code)) => Err(Error::from(code).in_partition(&(topic, partition).into())),
+        None if count < expected => Err(Error::unanswered()),
+        None => Ok(()),
     }
 }

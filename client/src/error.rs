@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Usage,
     /// A broker could not be reached, or a connection broke.
     Connection,
+    /// TLS or a login failed in a way that waiting will not cure. [`Error::diagnosis`] says how.
+    Security,
     /// A deadline passed.
     Timeout,
     /// A broker refused, with [`Error::code`].
@@ -131,6 +133,10 @@ impl Error {
         }))
     }
 
+    pub(crate) fn config(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Config, message)
+    }
+
     /// `Ok` unless the broker sent an error code.
     pub(crate) fn check(code: ErrorCode) -> Result<()> {
         Ok(code.into_result()?)
@@ -174,6 +180,10 @@ impl Error {
 
     pub(crate) fn fatal(self) -> Self {
         self.retriable(false).edit(|details| details.kind = ErrorKind::Closed)
+    }
+
+    pub(crate) fn insecure(self) -> Self {
+        self.retriable(false).edit(|details| details.kind = ErrorKind::Security)
     }
 
     pub(crate) fn is_code(&self, code: ErrorCode) -> bool {
@@ -225,7 +235,17 @@ impl Error {
 
 impl From<ErrorCode> for Error {
     fn from(code: ErrorCode) -> Self {
-        Self::new(ErrorKind::Broker, code).retriable(code.is_retriable()).edit(|details| details.code = Some(code))
+        let error = Self::new(ErrorKind::Broker, code).retriable(code.is_retriable());
+        let hint = match code {
+            ErrorCode::TOPIC_AUTHORIZATION_FAILED => {
+                "check the topic's ACLs: producing takes Write, and consuming Read"
+            }
+            ErrorCode::GROUP_AUTHORIZATION_FAILED => "check the group's ACLs: joining and committing take Read",
+            ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => "check the id's ACLs: using it takes Write",
+            ErrorCode::SECURITY_DISABLED => "set authorizer.class.name on the brokers",
+            _ => "",
+        };
+        error.edit(|details| (details.code, details.hint) = (Some(code), (!hint.is_empty()).then(|| hint.to_owned())))
     }
 }
 

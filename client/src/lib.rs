@@ -20,7 +20,8 @@
 //! The defaults are the safe ones: `acks=all`, idempotence, CRC checks and `read_committed`. Every future may be
 //! dropped at any point without harm to the client, and no `Drop` blocks.
 
-mod admin;
+pub mod admin;
+pub mod blocking;
 mod client;
 mod config;
 mod connection;
@@ -37,6 +38,8 @@ pub mod producer;
 #[cfg(feature = "properties-file")]
 pub mod properties;
 mod retry;
+pub mod security;
+pub mod statistics;
 mod sync;
 
 pub use admin::{Admin, GroupDescription, GroupListing, GroupMember, GroupOffset, NewTopic};
@@ -49,6 +52,6 @@ pub use discovery::{BrokerInfo, ClusterInfo, PartitionInfo, TopicInfo};
 pub use error::{Error, ErrorKind, Result};
 pub use offsets::{Isolation, OffsetAt};
 pub use ottla_protocol::batch::{Header, Headers};
-pub use ottla_protocol::{Compression, ErrorCode, Uuid};
+pub use ottla_protocol::{ApiKey, Compression, ErrorCode, Uuid};
 pub use partition::TopicPartition;
 pub use producer::{Acks, Message, Null, Producer};

@@ -1,6 +1,11 @@
 //! Describing a cluster, and starting it.
 
+use ottla_protocol::acl::Acl;
+
 use crate::config::NodePlan;
+use crate::security::Secrets;
+#[cfg(feature = "tls")]
+use crate::security::{Identity, TestCa};
 use crate::shell::{DeadPort, Site};
 use crate::{BrokerConfig, Cluster, Error, Result, SimHost};
 
@@ -31,6 +36,8 @@ pub struct ClusterBuilder {
     port: Option<u16>,
     pub(crate) topics: Vec<TopicPlan>,
     pub(crate) memory_limit: usize,
+    pub(crate) secrets: Secrets,
+    pub(crate) acls: Vec<Acl>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +56,8 @@ impl ClusterBuilder {
             port: None,
             topics: Vec::new(),
             memory_limit: 4000 << 20,
+            secrets: Secrets::default(),
+            acls: Vec::new(),
         }
     }
 
@@ -112,6 +121,39 @@ impl ClusterBuilder {
     /// The most bytes of records to hold. Past it, writes are refused and nothing is dropped. The default is 4000 MiB.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.memory_limit = bytes;
+        self
+    }
+
+    /// Adds a user of the SASL listeners, with one password for `PLAIN` and both kinds of SCRAM.
+    pub fn user(mut self, name: &str, password: &str) -> Self {
+        self.secrets.users.push((name.to_owned(), password.to_owned()));
+        self
+    }
+
+    /// The authority that certifies the TLS listeners and that they trust, unless their settings name others. By default
+    /// the cluster makes one, which [`Cluster::ca`] gives.
+    #[cfg(feature = "tls")]
+    pub fn ca(mut self, ca: &TestCa) -> Self {
+        self.secrets.ca = ca.clone().into();
+        self
+    }
+
+    /// The certificate of every TLS listener. By default each gets one for the names that it has at the start.
+    #[cfg(feature = "tls")]
+    pub fn certificate(self, identity: &Identity) -> Self {
+        self.set("ssl.keystore.certificate.chain", &identity.certificate).set("ssl.keystore.key", &identity.key)
+    }
+
+    /// Turns Kafka's authorizer on, starting with these ACLs. Whatever they do not allow is refused, unless `super.users`
+    /// or `allow.everyone.if.no.acl.found` allows it.
+    pub fn enforce_acls(mut self, acls: impl IntoIterator<Item = Acl>) -> Self {
+        self.acls.extend(acls);
+        self.set("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+    }
+
+    #[cfg(feature = "compose")]
+    pub(crate) fn unsecured(mut self) -> Self {
+        self.common.is_unsecured = true;
         self
     }
 

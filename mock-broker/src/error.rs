@@ -90,6 +90,11 @@ impl Refusal {
         Self { code, message: Some(message.to_string()) }
     }
 
+    /// The code and message that a response gives for an outcome, which are none for success.
+    pub fn of<T>(outcome: Result<T, impl Into<Self>>) -> Self {
+        outcome.map_or_else(Into::into, |_| ErrorCode::NONE.into())
+    }
+
     /// The error for a test that asked something of a topic.
     pub fn about(self, topic: &str) -> Error {
         let why = self.message.unwrap_or_else(|| self.code.meaning().to_owned());

@@ -28,6 +28,7 @@ pub mod faults;
 mod handle;
 mod images;
 mod machine;
+pub mod security;
 mod shell;
 pub mod sim;
 #[cfg(feature = "simulation")]

@@ -17,7 +17,10 @@ pub trait Request: Wire + Clone + fmt::Debug + Into<AnyRequest> + Send + Sync + 
 }
 
 macro_rules! apis {
-    ($($key:literal $name:ident $min:literal..=$max:literal, flexible $flexible:literal: $request:ident => $response:ident;)*) => {
+    ($(
+        $key:literal $name:ident $min:literal..=$max:literal $(, flexible $flexible:literal)?:
+        $request:ident => $response:ident $(, $unthrottled:ident)?;
+    )*) => {
         /// A Kafka API that this crate can encode and decode.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(i16)]
@@ -45,7 +48,7 @@ macro_rules! apis {
 
             /// Whether a version has varint lengths and tagged fields.
             pub fn is_flexible(self, version: i16) -> bool {
-                match self {$(Self::$name => version >= $flexible,)*}
+                match self {$(Self::$name => first_of!($(version >= $flexible,)? false),)*}
             }
         }
 
@@ -53,15 +56,15 @@ macro_rules! apis {
             const API: ApiKey = ApiKey::$name;
             type Response = $response;
 
-            fn throttle_time_ms(response: &$response) -> i32 {
-                response.throttle_time_ms
+            fn throttle_time_ms(_response: &$response) -> i32 {
+                throttle_time!(_response $($unthrottled)?)
             }
         })*
 
         impl AnyResponse {
             /// Asks the client to send nothing more for so many milliseconds.
             pub fn set_throttle_time_ms(&mut self, millis: i32) {
-                match self {$(Self::$name(response) => response.throttle_time_ms = millis,)*}
+                match self {$(Self::$name(_response) => throttle_time!(_response $($unthrottled)? = millis),)*}
             }
         }
 
@@ -74,6 +77,19 @@ macro_rules! apis {
         }
         #[cfg(test)]
         pub(crate) use for_each_api;
+    };
+}
+
+/// Reads or sets a response's throttle time, which those of a login do not have.
+macro_rules! throttle_time {
+    ($response:ident unthrottled) => {
+        0
+    };
+    ($response:ident unthrottled = $millis:ident) => {
+        ()
+    };
+    ($response:ident $(= $millis:ident)?) => {
+        $response.throttle_time_ms $(= $millis)?
     };
 }
 
@@ -132,17 +148,40 @@ apis! {
     14 SyncGroup 0..=5, flexible 4: SyncGroupRequest => SyncGroupResponse;
     15 DescribeGroups 0..=6, flexible 5: DescribeGroupsRequest => DescribeGroupsResponse;
     16 ListGroups 0..=5, flexible 3: ListGroupsRequest => ListGroupsResponse;
+    17 SaslHandshake 0..=1: SaslHandshakeRequest => SaslHandshakeResponse, unthrottled;
     18 ApiVersions 0..=5, flexible 3: ApiVersionsRequest => ApiVersionsResponse;
     19 CreateTopics 2..=7, flexible 5: CreateTopicsRequest => CreateTopicsResponse;
     20 DeleteTopics 1..=6, flexible 4: DeleteTopicsRequest => DeleteTopicsResponse;
+    21 DeleteRecords 0..=2, flexible 2: DeleteRecordsRequest => DeleteRecordsResponse;
     22 InitProducerId 0..=5, flexible 2: InitProducerIdRequest => InitProducerIdResponse;
     23 OffsetForLeaderEpoch 2..=4, flexible 4: OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse;
     24 AddPartitionsToTxn 0..=3, flexible 3: AddPartitionsToTxnRequest => AddPartitionsToTxnResponse;
     25 AddOffsetsToTxn 0..=4, flexible 3: AddOffsetsToTxnRequest => AddOffsetsToTxnResponse;
     26 EndTxn 0..=5, flexible 3: EndTxnRequest => EndTxnResponse;
     28 TxnOffsetCommit 0..=6, flexible 3: TxnOffsetCommitRequest => TxnOffsetCommitResponse;
+    29 DescribeAcls 1..=3, flexible 2: DescribeAclsRequest => DescribeAclsResponse;
+    30 CreateAcls 1..=3, flexible 2: CreateAclsRequest => CreateAclsResponse;
+    31 DeleteAcls 1..=3, flexible 2: DeleteAclsRequest => DeleteAclsResponse;
     32 DescribeConfigs 1..=4, flexible 4: DescribeConfigsRequest => DescribeConfigsResponse;
+    33 AlterConfigs 0..=2, flexible 2: AlterConfigsRequest => AlterConfigsResponse;
+    35 DescribeLogDirs 1..=5, flexible 2: DescribeLogDirsRequest => DescribeLogDirsResponse;
+    36 SaslAuthenticate 0..=2, flexible 2: SaslAuthenticateRequest => SaslAuthenticateResponse, unthrottled;
+    37 CreatePartitions 0..=3, flexible 2: CreatePartitionsRequest => CreatePartitionsResponse;
     42 DeleteGroups 0..=3, flexible 2: DeleteGroupsRequest => DeleteGroupsResponse;
+    43 ElectLeaders 0..=2, flexible 2: ElectLeadersRequest => ElectLeadersResponse;
+    44 IncrementalAlterConfigs 0..=1, flexible 1: IncrementalAlterConfigsRequest => IncrementalAlterConfigsResponse;
+    45 AlterPartitionReassignments 0..=1, flexible 0:
+        AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse;
+    46 ListPartitionReassignments 0..=0, flexible 0:
+        ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse;
+    47 OffsetDelete 0..=0: OffsetDeleteRequest => OffsetDeleteResponse;
+    48 DescribeClientQuotas 0..=1, flexible 1: DescribeClientQuotasRequest => DescribeClientQuotasResponse;
+    49 AlterClientQuotas 0..=1, flexible 1: AlterClientQuotasRequest => AlterClientQuotasResponse;
+    50 DescribeUserScramCredentials 0..=0, flexible 0:
+        DescribeUserScramCredentialsRequest => DescribeUserScramCredentialsResponse;
+    51 AlterUserScramCredentials 0..=0, flexible 0:
+        AlterUserScramCredentialsRequest => AlterUserScramCredentialsResponse;
+    60 DescribeCluster 0..=2, flexible 0: DescribeClusterRequest => DescribeClusterResponse;
     61 DescribeProducers 0..=0, flexible 0: DescribeProducersRequest => DescribeProducersResponse;
     65 DescribeTransactions 0..=0, flexible 0: DescribeTransactionsRequest => DescribeTransactionsResponse;
     66 ListTransactions 0..=2, flexible 0: ListTransactionsRequest => ListTransactionsResponse;

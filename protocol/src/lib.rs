@@ -18,6 +18,7 @@
 #[macro_use]
 mod wire;
 
+pub mod acl;
 mod api;
 pub mod batch;
 mod compression;
@@ -28,6 +29,7 @@ pub mod group;
 pub mod messages;
 #[cfg(test)]
 mod oracle_tests;
+pub mod sasl;
 mod uuid;
 
 pub use api::{AnyRequest, AnyResponse, ApiKey, Request};
@@ -39,4 +41,4 @@ pub use envelope::{
 pub use error_code::ErrorCode;
 pub use frame::{Frame, FrameBuffer, FrameSizeError};
 pub use uuid::Uuid;
-pub use wire::{DecodeError, DecodeProblem, EncodeError, MAX_DECODED_BYTES, Records};
+pub use wire::{DecodeError, DecodeProblem, EncodeError, Float, MAX_DECODED_BYTES, Records, Secret};

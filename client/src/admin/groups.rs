@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ottla_protocol::group::{Assignment, CONSUMER, TopicPartitions};
 use ottla_protocol::{ErrorCode, messages::*};
 
-use super::Admin;
+use super::{Admin, Outcomes, dispatch::bare, per_topic};
 use crate::coordinator::{Coordinator, Identity, Mark};
 use crate::{BrokerInfo, Error, ErrorKind, OffsetAt, Result, Start, TopicPartition, consumer::GroupProtocol};
 
@@ -164,6 +164,45 @@ impl Admin {
         };
         let attempt = || coordinator.call(DeleteGroupsRequest { groups_names: vec![group.to_owned()] }, read);
         self.client.attempts("deleting the group").run(attempt).await.map_err(|error| in_group(error, group))
+    }
+
+    /// As [`delete_group`](Self::delete_group), for several, one after another.
+    pub async fn delete_groups(&self, groups: impl IntoIterator<Item = impl AsRef<str>>) -> Outcomes<String> {
+        let groups: BTreeSet<_> = groups.into_iter().map(|group| group.as_ref().to_owned()).collect();
+        let mut outcomes = BTreeMap::new();
+        for group in groups {
+            let outcome = self.delete_group(&group).await;
+            outcomes.insert(group, outcome);
+        }
+        Outcomes(outcomes)
+    }
+
+    /// Deletes some of a group's committed offsets. Kafka refuses this for a topic that the group is reading. It needs Kafka 2.4.
+    pub async fn delete_offsets(
+        &self,
+        group: &str,
+        partitions: impl IntoIterator<Item = impl Into<TopicPartition>>,
+    ) -> Outcomes<TopicPartition> {
+        let (coordinator, partitions) =
+            (Coordinator::new(&self.client, group), bare(partitions.into_iter().map(Into::into)));
+        let read = |response: OffsetDeleteResponse| {
+            Error::check(response.error_code)?;
+            let answers = response.topics.iter().flat_map(|topic| {
+                let outcome = |code| Error::check(code).map_err(|error| error.retriable(false));
+                topic
+                    .partitions
+                    .iter()
+                    .map(move |it| ((&topic.name, it.partition_index).into(), outcome(it.error_code)))
+            });
+            Ok(answers.collect())
+        };
+        let attempt = |partitions: Vec<(TopicPartition, ())>| {
+            let topics = per_topic(&partitions, |partition_index, ()| OffsetDeleteRequestPartition { partition_index })
+                .map(|(name, partitions)| OffsetDeleteRequestTopic { name, partitions });
+            coordinator.call(OffsetDeleteRequest { group_id: group.to_owned(), topics: topics.collect() }, read)
+        };
+        let deleted = self.until_settled("deleting offsets", true, partitions, attempt).await;
+        deleted.naming(|error, at| in_group(error, group).in_partition(at))
     }
 
     /// The broker that coordinates a group. Kafka creates its offsets topic when first asked this.

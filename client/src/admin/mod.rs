@@ -1,21 +1,35 @@
 //! Calls that describe and change the cluster.
 
+mod acls;
+mod dispatch;
 mod groups;
+mod outcomes;
+mod quotas;
+mod records;
+mod replicas;
+mod settings;
 mod topics;
 mod transactions;
+mod users;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use ottla_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResponse};
-
 pub use groups::{GroupDescription, GroupListing, GroupMember, GroupOffset};
+pub use ottla_protocol::acl::{Acl, AclFilter, Operation, Pattern, Permission, ResourceType};
+pub use ottla_protocol::sasl::scram::Hash as Scram;
+pub use outcomes::Outcomes;
+pub use quotas::QuotaEntity;
+pub use replicas::{Election, LogDir, Reassignment, ReplicaLog};
+pub use settings::{Change, Resource, Setting, Source};
 pub use topics::NewTopic;
 pub use transactions::{ProducerDescription, TransactionDescription, TransactionListing};
 
-use crate::connection::Link;
-use crate::{Client, ClusterInfo, Error, Isolation, OffsetAt, Result, TopicInfo, TopicPartition};
+use crate::{Client, ClusterInfo, Result, TopicInfo, TopicPartition, config::millis, partition::by_topic};
 
 /// Describes and changes a cluster, from [`Client::admin`]. Each call retries until the client's timeout.
+///
+/// A call on several things gives [`Outcomes`]. A change is made when its call returns, and each broker learns of it a moment
+/// later, so a read straight after it may not show it yet.
 ///
 /// ```no_run
 /// # async fn example(client: ottla::Client) -> ottla::Result<()> {
@@ -56,29 +70,8 @@ impl Admin {
         self.client.discovery.topic(name, false).await.map(Arc::unwrap_or_clone)
     }
 
-    /// An offset in each partition. The end is the one that a `read_committed` consumer sees, unless the client's
-    /// `isolation.level` says otherwise.
-    pub async fn offsets(
-        &self,
-        partitions: impl IntoIterator<Item = impl Into<TopicPartition>>,
-        at: OffsetAt,
-    ) -> Result<BTreeMap<TopicPartition, i64>> {
-        let isolation: Isolation = self.client.config().consumer.isolation;
-        self.client.look_up(partitions.into_iter().map(Into::into).collect(), at, isolation).await
-    }
-
-    /// A broker's settings, less those that are unset or secret.
-    pub async fn broker_settings(&self, broker: i32) -> Result<BTreeMap<String, String>> {
-        self.client.attempts("describing the broker").run(|| self.broker_settings_once(broker)).await
-    }
-
-    /// A topic's settings, defaults included.
-    pub async fn topic_settings(&self, topic: &str) -> Result<BTreeMap<String, String>> {
-        self.topic(topic).await?;
-        let attempt = || async {
-            read_settings(self.client.discovery.link.call(describe(DescribeConfigsResource::TOPIC, topic)).await?)
-        };
-        self.client.attempts("describing the topic").run(attempt).await.map_err(|error| error.in_topic(topic))
+    fn broker_timeout(&self) -> i32 {
+        millis(self.client.config().request_timeout)
     }
 
     async fn ask_every_broker<R: ottla_protocol::Request + Clone>(&self, request: R) -> Result<Vec<R::Response>> {
@@ -91,25 +84,25 @@ impl Admin {
         }
         Ok(responses)
     }
-
-    pub(crate) async fn broker_settings_once(&self, broker: i32) -> Result<BTreeMap<String, String>> {
-        self.broker_settings_over(&self.client.link_to(broker)?, broker).await
-    }
-
-    pub(crate) async fn broker_settings_over(&self, link: &Link, broker: i32) -> Result<BTreeMap<String, String>> {
-        read_settings(link.call(describe(DescribeConfigsResource::BROKER, &broker.to_string())).await?)
-    }
 }
 
-fn describe(resource_type: i8, name: &str) -> DescribeConfigsRequest {
-    let resource = DescribeConfigsResource { resource_type, resource_name: name.to_owned(), configuration_keys: None };
-    DescribeConfigsRequest { resources: vec![resource], ..Default::default() }
+fn by_partition<I>(items: impl IntoIterator<Item = (impl Into<TopicPartition>, I)>) -> Vec<(TopicPartition, I)> {
+    items.into_iter().map(|(at, item)| (at.into(), item)).collect()
 }
 
-fn read_settings(mut response: DescribeConfigsResponse) -> Result<BTreeMap<String, String>> {
-    let result = response.results.pop().ok_or_else(Error::unanswered)?;
-    Error::check_with(result.error_code, result.error_message.as_deref())?;
-    Ok(result.configs.into_iter().filter_map(|setting| Some((setting.name, setting.value?))).collect())
+/// Lays sorted partitions out as a request does, each topic's name with an entry for each of its partitions.
+fn per_topic<I, P>(
+    items: &[(TopicPartition, I)],
+    entry: impl Fn(i32, &I) -> P,
+) -> impl Iterator<Item = (String, Vec<P>)> {
+    by_topic(items.iter().map(move |(at, item)| (&at.topic, entry(at.partition, item))))
+        .map(|(name, entries)| (name.to_string(), entries))
+}
+
+fn grouped<K: Ord, I>(items: impl IntoIterator<Item = (K, I)>) -> Vec<(K, Vec<I>)> {
+    let mut groups: BTreeMap<K, Vec<I>> = BTreeMap::new();
+    items.into_iter().for_each(|(key, item)| groups.entry(key).or_default().push(item));
+    groups.into_iter().collect()
 }
 
 impl fmt::Debug for Admin {

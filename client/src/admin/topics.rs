@@ -1,11 +1,13 @@
-//! Creating and deleting topics.
+//! Creating, growing and deleting topics.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use ottla_protocol::{ErrorCode, Request, Uuid, messages::*};
+use ottla_protocol::{ErrorCode, Uuid, messages::*};
+use tokio::time::Instant;
 
-use super::Admin;
-use crate::{Error, Result, TopicInfo, config::millis};
+use super::dispatch::{Route, bare};
+use super::{Admin, Outcomes};
+use crate::{Error, Result, TopicInfo};
 
 /// A topic to create. What is not given takes the broker's default, which needs Kafka 2.4.
 #[derive(Debug, Clone)]
@@ -30,6 +32,16 @@ impl NewTopic {
         self
     }
 
+    /// The brokers of each partition in turn, preferred leader first, in place of the two counts.
+    pub fn replicas(mut self, brokers: impl IntoIterator<Item = impl Into<Vec<i32>>>) -> Self {
+        let chosen = |(partition_index, brokers): (i32, _)| CreatableReplicaAssignment {
+            partition_index,
+            broker_ids: Into::into(brokers),
+        };
+        self.0.assignments = (0..).zip(brokers).map(chosen).collect();
+        self
+    }
+
     /// Sets one of the topic's settings, such as `retention.ms`.
     pub fn set(mut self, key: &str, value: &str) -> Self {
         self.0.configs.push(CreatableTopicConfig { name: key.to_owned(), value: Some(value.to_owned()) });
@@ -43,97 +55,154 @@ impl From<&str> for NewTopic {
     }
 }
 
+fn names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<(String, ())> {
+    bare(names.into_iter().map(|name| name.as_ref().to_owned()))
+}
+
+fn in_topic(error: Error, name: &impl AsRef<str>) -> Error {
+    error.in_topic(name.as_ref())
+}
+
 impl Admin {
     /// Creates a topic, and returns once metadata shows a leader for each partition.
     ///
     /// If it exists, the error's code is [`TOPIC_ALREADY_EXISTS`](ErrorCode::TOPIC_ALREADY_EXISTS).
     pub async fn create_topic(&self, topic: impl Into<NewTopic>) -> Result<TopicInfo> {
-        let mut topic = topic.into().0;
-        let (name, mut created) = (topic.name.clone(), self.ask_to_create(topic.clone()).await);
+        self.create_topics([topic.into()]).await.only()
+    }
+
+    /// As [`create_topic`](Self::create_topic), for several.
+    pub async fn create_topics(
+        &self,
+        topics: impl IntoIterator<Item = impl Into<NewTopic>>,
+    ) -> Outcomes<String, TopicInfo> {
+        let mut topics: Vec<_> =
+            topics.into_iter().map(Into::into).map(|NewTopic(topic)| (topic.name.clone(), topic)).collect();
+        let mut created = self.ask_to_create(topics.clone()).await;
         // Before Kafka 2.4, a request cannot leave the numbers to the broker.
         let needs_numbers = [ErrorCode::INVALID_PARTITIONS, ErrorCode::INVALID_REPLICATION_FACTOR];
-        if created.as_ref().is_err_and(|error| needs_numbers.iter().any(|code| error.is_code(*code)))
-            && (topic.num_partitions == -1 || topic.replication_factor == -1)
-            && let Some(broker) = self.client.discovery.cluster().brokers.first()
+        topics.retain(|(name, topic)| {
+            matches!(created.get(name), Some(Err(error)) if needs_numbers.iter().any(|code| error.is_code(*code)))
+                && (topic.num_partitions == -1 || topic.replication_factor == -1)
+        });
+        if let Some(broker) = self.client.discovery.cluster().brokers.first().filter(|_| !topics.is_empty())
             && let Ok(settings) = self.broker_settings_once(broker.id).await
         {
             let default = |key| settings.get(key).and_then(|number| number.parse().ok()).unwrap_or(1i16);
-            if topic.num_partitions == -1 {
-                topic.num_partitions = default("num.partitions").into();
+            for (_, topic) in &mut topics {
+                if topic.num_partitions == -1 {
+                    topic.num_partitions = default("num.partitions").into();
+                }
+                if topic.replication_factor == -1 {
+                    topic.replication_factor = default("default.replication.factor");
+                }
             }
-            if topic.replication_factor == -1 {
-                topic.replication_factor = default("default.replication.factor");
-            }
-            created = self.ask_to_create(topic).await;
+            created.0.extend(self.ask_to_create(topics).await);
         }
-        created.map_err(|error| error.in_topic(&name))?;
-
-        let led = || async {
-            let topic = self.client.discovery.refresh_topic(&name, false).await?;
-            topic.partitions.iter().try_for_each(|partition| partition.leader.map(drop))?;
-            Ok(Arc::unwrap_or_clone(topic))
-        };
-        self.client.attempts("waiting for the new topic's leaders").run(led).await
+        self.await_leaders(created).await
     }
 
-    async fn ask_to_create(&self, topic: CreatableTopic) -> Result<()> {
-        let request =
-            CreateTopicsRequest { topics: vec![topic], timeout_ms: self.broker_timeout(), validate_only: false };
-        let read = |mut response: CreateTopicsResponse| {
-            response.topics.pop().map(|topic| (topic.error_code, topic.error_message))
+    async fn ask_to_create(&self, topics: Vec<(String, CreatableTopic)>) -> Outcomes<String, i32> {
+        let build = |topics: &[(_, CreatableTopic)]| CreateTopicsRequest {
+            topics: topics.iter().map(|(_, topic)| topic.clone()).collect(),
+            timeout_ms: self.broker_timeout(),
+            validate_only: false,
         };
-        self.change("creating the topic", request, read, ErrorCode::TOPIC_ALREADY_EXISTS).await
+        let read = |response: CreateTopicsResponse, _: &[_]| {
+            let answer = |topic: CreatableTopicResult| {
+                (topic.name, Error::check_with(topic.error_code, topic.error_message.as_deref()).map(|()| 1))
+            };
+            Ok(response.topics.into_iter().map(answer).collect())
+        };
+        self.dispatch("creating the topic", Route::Controller, topics, build, read).await
+    }
+
+    /// Grows each topic to so many partitions in all, and returns once each has a leader. Keys then go to other partitions.
+    pub async fn grow_topics(
+        &self,
+        totals: impl IntoIterator<Item = (impl AsRef<str>, i32)>,
+    ) -> Outcomes<String, TopicInfo> {
+        let totals = totals.into_iter().map(|(name, total)| (name.as_ref().to_owned(), total)).collect();
+        let build = |totals: &[(String, i32)]| CreatePartitionsRequest {
+            topics: (totals.iter().cloned())
+                .map(|(name, count)| CreatePartitionsTopic { name, count, assignments: None })
+                .collect(),
+            timeout_ms: self.broker_timeout(),
+            validate_only: false,
+        };
+        let read = |response: CreatePartitionsResponse, totals: &[(String, i32)]| {
+            let totals = BTreeMap::from_iter(totals.iter().cloned());
+            let answer = |topic: CreatePartitionsTopicResult| {
+                let total = *totals.get(&topic.name)?;
+                Some((topic.name, Error::check_with(topic.error_code, topic.error_message.as_deref()).map(|()| total)))
+            };
+            Ok(response.results.into_iter().filter_map(answer).collect())
+        };
+        self.await_leaders(self.dispatch("adding partitions", Route::Controller, totals, build, read).await).await
+    }
+
+    /// Waits until each topic that was changed has at least so many partitions, all with leaders.
+    async fn await_leaders(&self, changed: Outcomes<String, i32>) -> Outcomes<String, TopicInfo> {
+        let failed: Vec<_> = changed.failures().map(|(name, error)| (name.clone(), Err(error.clone()))).collect();
+        let counts = changed.into_iter().filter_map(|(name, count)| Some((name, count.ok()?))).collect();
+        let check = |topic: Result<TopicInfo>, count: &i32| {
+            let topic = topic?;
+            topic.partition(count - 1)?;
+            topic.partitions.iter().try_for_each(|partition| partition.leader.map(drop))?;
+            Ok(topic)
+        };
+        let mut led = self.look_up_topics("waiting for the new partitions' leaders", counts, check).await;
+        led.0.extend(failed);
+        led.naming(in_topic)
+    }
+
+    /// As [`topic`](Self::topic), for several.
+    pub async fn describe_topics(
+        &self,
+        topics: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Outcomes<String, TopicInfo> {
+        let since = Instant::now();
+        let check = |topic: Result<TopicInfo>, (): &()| {
+            topic.map_err(|error| self.client.discovery.judge_unknown(error, since, Instant::now()))
+        };
+        self.look_up_topics("looking up the topic", names(topics), check).await.naming(in_topic)
+    }
+
+    async fn look_up_topics<I: Clone + PartialEq>(
+        &self,
+        doing: &'static str,
+        topics: Vec<(String, I)>,
+        check: impl Fn(Result<TopicInfo>, &I) -> Result<TopicInfo>,
+    ) -> Outcomes<String, TopicInfo> {
+        let attempt = |topics: Vec<(String, I)>| async {
+            let names: Vec<_> = topics.iter().map(|(name, _)| name.as_str().into()).collect();
+            let found = self.client.discovery.refresh(Some(&names), false).await?.into_iter().zip(topics);
+            Ok(found.map(|((_, topic), (name, item))| (name, check(topic.map(Arc::unwrap_or_clone), &item))).collect())
+        };
+        self.until_settled(doing, false, topics, attempt).await
     }
 
     /// Deletes a topic and its records.
     pub async fn delete_topic(&self, name: &str) -> Result<()> {
-        let request = DeleteTopicsRequest {
-            topics: vec![DeleteTopicState { name: Some(name.to_owned()), topic_id: Uuid::NONE }],
-            topic_names: vec![name.to_owned()],
-            timeout_ms: self.broker_timeout(),
-        };
-        let read = |mut response: DeleteTopicsResponse| {
-            response.responses.pop().map(|topic| (topic.error_code, topic.error_message))
-        };
-        self.change("deleting the topic", request, read, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
-            .await
-            .map_err(|error| error.in_topic(name))
+        self.delete_topics([name]).await.only()
     }
 
-    fn broker_timeout(&self) -> i32 {
-        millis(self.client.config().request_timeout)
-    }
-
-    /// Sends a change to the controller. `already` is the code for "nothing to change", which is final.
-    async fn change<R: Request>(
-        &self,
-        doing: &'static str,
-        request: R,
-        read: impl Fn(R::Response) -> Option<(ErrorCode, Option<String>)>,
-        already: ErrorCode,
-    ) -> Result<()> {
-        let (discovery, mut attempts) = (&self.client.discovery, self.client.attempts(doing));
-        // Under KRaft any broker forwards the request. Under ZooKeeper it names the controller instead.
-        let (any_broker, mut wants_controller, mut in_doubt) = (discovery.link_to_any(), false, false);
-        loop {
-            let attempt = async {
-                let link = if wants_controller {
-                    discovery.refresh(Some(&[]), false).await?;
-                    self.client.link_to(discovery.cluster().controller.ok_or(ErrorCode::NOT_CONTROLLER)?)?
-                } else {
-                    any_broker.clone()
-                };
-                let response =
-                    link.call(request.clone()).await.inspect_err(|error| in_doubt |= error.is_maybe_written())?;
-                let (code, message) = read(response).ok_or_else(Error::unanswered)?;
-                in_doubt |= code == ErrorCode::REQUEST_TIMED_OUT;
-                wants_controller |= code == ErrorCode::NOT_CONTROLLER;
-                Error::check_with(code, message.as_deref())
-                    .map_err(|error| if code == already { error.retriable(false) } else { error })
-            };
-            if attempts.once(attempt).await.map_err(|error| error.maybe_written(in_doubt))?.is_some() {
-                return Ok(());
+    /// As [`delete_topic`](Self::delete_topic), for several.
+    pub async fn delete_topics(&self, topics: impl IntoIterator<Item = impl AsRef<str>>) -> Outcomes<String> {
+        let build = |topics: &[(String, ())]| {
+            let names = || topics.iter().map(|(name, ())| name.clone());
+            DeleteTopicsRequest {
+                topics: names().map(|name| DeleteTopicState { name: Some(name), topic_id: Uuid::NONE }).collect(),
+                topic_names: names().collect(),
+                timeout_ms: self.broker_timeout(),
             }
-        }
+        };
+        let read = |response: DeleteTopicsResponse, _: &[_]| {
+            let answer = |topic: DeletableTopicResult| {
+                Some((topic.name?, Error::check_with(topic.error_code, topic.error_message.as_deref())))
+            };
+            Ok(response.responses.into_iter().filter_map(answer).collect())
+        };
+        self.dispatch("deleting the topic", Route::Controller, names(topics), build, read).await.naming(in_topic)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{str::FromStr, time::Duration};
 
-use super::{Config, capped};
+use super::{CONTINUE_LINES, Config, capped, foreign, security};
 use crate::consumer::{Assignor, GroupProtocol};
-use crate::{Acks, Error, ErrorKind, Isolation, Result, Start};
+use crate::{Acks, Error, Isolation, Result, Start};
 use crate::{net::Address, producer::Partitioner};
 
 /// The error says what was expected.
@@ -26,16 +26,21 @@ macro_rules! keys {
 }
 
 keys! { config, value;
-    "bootstrap.servers" | "metadata.broker.list" => config.bootstrap = Address::parse_list(value).map_err(text)?,
+    "bootstrap.servers" | "metadata.broker.list" => {
+        config.bootstrap = Address::parse_list(value).map_err(text)?;
+        config.security.note_prefixes(value);
+    },
     "client.id" => config.client_id = value.to_owned(),
     "address.map" => config.address_map.extend(address_pairs(value)?),
-    "security.protocol" => one_of(value, &[("PLAINTEXT", ())]).map_err(|_| "this client has no TLS or SASL")?,
     "default.api.timeout.ms" => config.timeout = time(value)?,
     "request.timeout.ms" | "socket.timeout.ms" => config.request_timeout = time(value)?,
     "socket.connection.setup.timeout.ms" => config.connect_timeout = time(value)?,
     "bootstrap.wait.ms" => config.bootstrap_wait = time(value)?,
     "topic.metadata.propagation.max.ms" => config.unknown_topic_wait = time(value)?,
-    "metadata.max.age.ms" | "topic.metadata.refresh.interval.ms" => config.metadata_max_age = time(value)?,
+    "metadata.max.age.ms" | "topic.metadata.refresh.interval.ms" => {
+        // To librdkafka, -1 means never.
+        config.metadata_max_age = if value == "-1" { capped(Duration::MAX) } else { time(value)? }
+    },
     "retry.backoff.ms" | "reconnect.backoff.ms" => config.first_backoff = time(value)?,
     "retry.backoff.max.ms" | "reconnect.backoff.max.ms" => config.longest_backoff = time(value)?,
     "allow.auto.create.topics" => {
@@ -47,11 +52,10 @@ keys! { config, value;
         config.producer.acks = one_of(value, &[("all", Acks::All), ("-1", Acks::All), ("1", Acks::Leader), ("0", Acks::None)])?
     },
     "enable.idempotence" => config.producer.idempotence = Some(flag(value)?),
-    "compression.type" | "compression.codec" => config.producer.compression = value.parse().map_err(text)?,
-    "partitioner" => {
-        let (java, librdkafka) = (("murmur2_random", Partitioner::Murmur2), ("consistent_random", Partitioner::Crc32));
-        config.producer.partitioner = one_of(value, &[java, librdkafka])?;
+    "compression.type" | "compression.codec" => if value != "inherit" {
+        config.producer.compression = value.parse().map_err(text)?
     },
+    "partitioner" => config.producer.partitioner = partitioner(value)?,
     "linger.ms" | "queue.buffering.max.ms" => config.producer.linger = Some(time(value)?),
     "batch.size" => config.producer.batch_size = number(value)?,
     "buffer.memory" => config.producer.buffer_memory = number(value)?,
@@ -62,7 +66,7 @@ keys! { config, value;
         config.producer.delivery_timeout = Some(time(value)?).filter(|time| !time.is_zero()).unwrap_or(capped(Duration::MAX))
     },
     "transaction.timeout.ms" => config.producer.transaction_timeout = time(value)?,
-    "transactional.id" => Err("give it to `ProducerBuilder::transactional`, since only such a producer can use it")?,
+    "transactional.id" => config.transactional_id = Some(value.to_owned()).filter(|id| !id.is_empty()),
     "max.block.ms" => config.producer.max_block = time(value)?,
     "max.in.flight.requests.per.connection" | "max.in.flight" => config.producer.max_in_flight = number(value)?,
 
@@ -77,7 +81,7 @@ keys! { config, value;
     "heartbeat.interval.ms" => config.consumer.heartbeat_interval = time(value)?,
     "max.poll.interval.ms" => config.consumer.max_poll_interval = time(value)?,
     "revoke.wait.ms" => config.consumer.revoke_wait = time(value)?,
-    "enable.auto.commit" => config.consumer.auto_commit = flag(value)?,
+    "enable.auto.commit" | "auto.commit.enable" => config.consumer.auto_commit = flag(value)?,
     "auto.commit.interval.ms" => config.consumer.auto_commit_interval = time(value)?,
     "topic.discovery.interval.ms" => config.consumer.discover_every = time(value)?,
     "client.rack" => config.consumer.rack = Some(value.to_owned()).filter(|rack| !rack.is_empty()),
@@ -103,20 +107,55 @@ keys! { config, value;
 
 /// No error repeats the value of an unknown key, which may be a password.
 pub fn apply(config: &mut Config, key: &str, value: &str) -> Result<()> {
-    match set(config, key, value) {
-        Ok(true) => Ok(()),
-        Ok(false) => Err(unknown(key)),
-        Err(problem) => Err(Error::new(ErrorKind::Config, format!("bad value for {key}: {problem}"))),
+    let is_ours =
+        set(config, key, value).map_err(|problem| Error::config(format!("bad value for {key}: {problem}")))?;
+    if is_ours || config.security.set(key, value) {
+        return Ok(());
+    }
+    match (foreign::judge(key, value), key.strip_prefix("topic.")) {
+        (Some(Ok(())), _) => {
+            tracing::debug!("the setting {key} has no effect in this client");
+            Ok(())
+        }
+        (Some(Err(advice)), _) => Err(Error::config(format!("{key} is not supported")).with_hint(advice)),
+        // librdkafka lets a topic's settings have this prefix.
+        (None, Some(bare)) if NAMES.contains(&bare) => apply(config, bare, value),
+        (None, _) => Err(unknown(key)),
     }
 }
 
 fn unknown(key: &str) -> Error {
-    let error = Error::new(ErrorKind::Config, format!("unknown setting `{key}`"));
     let lower = key.to_ascii_lowercase();
-    match NAMES.iter().map(|name| (strsim::damerau_levenshtein(&lower, name), name)).min() {
-        Some((distance, name)) if distance <= 1 + name.len() / 4 => error.with_hint(format!("did you mean `{name}`?")),
-        _ => error,
+    let names = NAMES.iter().copied().chain(security::names()).chain(foreign::names());
+    let nearest = names.map(|name| (strsim::damerau_levenshtein(&lower, name), name)).min();
+    let error = Error::config(format!("unknown setting `{key}`"));
+    match nearest.filter(|(distance, name)| *distance <= 1 + name.len() / 4) {
+        Some((_, name)) => error.with_hint(format!("did you mean `{name}`?")),
+        None if key.contains('.') && key == lower => error,
+        None if key.len() <= 32 && key.chars().all(|c| c.is_ascii_alphabetic() || "._-".contains(c)) => {
+            error.with_hint(CONTINUE_LINES)
+        }
+        // It may be a stray line of a private key or a password.
+        None => Error::config(format!(
+            "a line that starts with `{}` is not a setting",
+            String::from_iter(key.chars().take(3))
+        ))
+        .with_hint(CONTINUE_LINES),
     }
+}
+
+fn partitioner(value: &str) -> Parsed<Partitioner> {
+    let choices = [
+        ("murmur2_random", Partitioner::Murmur2),
+        ("consistent_random", Partitioner::Crc32),
+        ("fnv1a_random", Partitioner::Fnv1a),
+    ];
+    one_of(value, &choices).map_err(|problem| match one_of(&format!("{value}_random"), &choices) {
+        Ok(_) => {
+            format!("`{value}` is not supported; {value}_random places keys alike, and spreads records that have none")
+        }
+        Err(_) => problem,
+    })
 }
 
 fn text(error: impl ToString) -> String {

@@ -1,11 +1,21 @@
 //! A client's settings, and the builder that gathers them.
 
+mod foreign;
 mod keys;
+mod security;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+#[cfg(feature = "tls")]
+pub(crate) use security::CONVERT_STORE;
+pub(crate) use security::Protocol;
+use security::SecuritySettings;
+
 use crate::net::{Address, Network, Tcp};
+use crate::security::{Sasl, Security, Tls};
 use crate::{Client, Error, ErrorKind, Result, consumer::ConsumerConfig, producer::ProducerConfig};
+
+const CONTINUE_LINES: &str = "in a file, a value over several lines needs a backslash at the end of each but the last";
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -13,6 +23,8 @@ pub struct Config {
     pub client_id: String,
     pub network: Arc<dyn Network>,
     pub address_map: BTreeMap<Address, Address>,
+    pub security: SecuritySettings,
+    pub transactional_id: Option<String>,
     pub timeout: Duration,
     pub request_timeout: Duration,
     pub connect_timeout: Duration,
@@ -59,6 +71,8 @@ impl ClientBuilder {
             client_id: "ottla".to_owned(),
             network: Arc::new(Tcp),
             address_map: BTreeMap::new(),
+            security: SecuritySettings::default(),
+            transactional_id: None,
             timeout: Duration::from_secs(60),
             request_timeout: Duration::from_secs(30),
             connect_timeout: Duration::from_secs(10),
@@ -74,7 +88,8 @@ impl ClientBuilder {
     }
 
     /// Sets a value by its Kafka name, Java's or librdkafka's. Producer and consumer settings become the defaults of
-    /// those that this client makes. An unknown name is an error that suggests the nearest one.
+    /// those that this client makes. An unknown name is an error that suggests the nearest one. Settings that have no
+    /// counterpart here are accepted, unless to pass over one would change what is written or weaken security.
     pub fn set(mut self, key: &str, value: impl AsRef<str>) -> Self {
         if let Err(error) = keys::apply(&mut self.config, key.trim(), value.as_ref().trim()) {
             self.first_error.get_or_insert(error);
@@ -85,6 +100,26 @@ impl ClientBuilder {
     /// [`set`](Self::set) for each pair in turn.
     pub fn set_all(self, pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
         pairs.into_iter().fold(self, |builder, (key, value)| builder.set(key.as_ref(), value))
+    }
+
+    /// As [`set_all`](Self::set_all), for settings that were written for librdkafka or the `rdkafka` crate.
+    ///
+    /// Unless they name a `partitioner`, keys are hashed with CRC-32 as they were there, and so stay on their partitions.
+    pub fn set_all_librdkafka(self, pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
+        self.set("partitioner", "consistent_random").set_all(pairs)
+    }
+
+    /// Speaks TLS, whatever `security.protocol` says. Any `ssl.*` settings are laid over these.
+    pub fn tls(mut self, tls: Tls) -> Self {
+        self.config.security.tls = Some(tls);
+        self
+    }
+
+    /// Logs in, whatever `security.protocol` says, in place of any mechanism and password in the settings.
+    /// It does not turn TLS on.
+    pub fn sasl(mut self, sasl: Sasl) -> Self {
+        self.config.security.sasl = Some(sasl);
+        self
     }
 
     /// The name in the broker's logs and quotas. The default is `ottla`.
@@ -140,16 +175,17 @@ impl ClientBuilder {
     ///
     /// The client's tasks run on the tokio runtime that this is awaited on.
     pub async fn connect(self) -> Result<Client> {
-        self.check()?;
-        Client::connect(self.config).await
+        let security = self.check()?;
+        Client::connect(self.config, security).await
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<Security> {
         self.first_error.clone().map_or(Ok(()), Err)?;
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "bootstrap.servers names no address"));
         }
-        self.config.producer.check()
+        self.config.producer.check()?;
+        self.config.security.load()
     }
 
     pub(crate) fn config(&self) -> &Config {

@@ -1,5 +1,6 @@
 //! Opening a connection: every address of a name is tried, with a head start for the earlier ones.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::{io, sync::Arc, time::Duration};
 
@@ -8,8 +9,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Expected, Session};
 use crate::diagnosis::DialFailure;
-use crate::net::Address;
-use crate::{config::Config, retry::Backoff, sync::Lock};
+use crate::net::{Address, Stream};
+use crate::security::{Security, Token};
+use crate::{config::Config, retry::Backoff, statistics::Meter, sync::Lock};
 
 /// How long one address has to itself before the next is tried too, as in RFC 8305.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -25,13 +27,18 @@ pub struct Miss {
 
 pub struct Dialer {
     pub config: Config,
+    pub security: Security,
     pub runtime: tokio::runtime::Handle,
+    pub meter: Meter,
+    /// The level of each feature that the cluster has switched on, as the latest handshake gave them.
+    pub features: Lock<BTreeMap<String, i16>>,
     rng: Lock<fastrand::Rng>,
 }
 
 impl Dialer {
-    pub fn new(config: Config, runtime: tokio::runtime::Handle) -> Self {
-        Self { rng: Lock::new(fastrand::Rng::with_seed(config.network.seed())), config, runtime }
+    pub fn new(config: Config, security: Security, runtime: tokio::runtime::Handle) -> Self {
+        let rng = Lock::new(fastrand::Rng::with_seed(config.network.seed()));
+        Self { config, security, runtime, meter: Meter::new(), features: Lock::default(), rng }
     }
 
     pub fn seed(&self) -> u64 {
@@ -57,6 +64,10 @@ impl Dialer {
     }
 
     pub async fn dial(self: &Arc<Self>, address: Address, expected: Expected) -> Result<Session, Miss> {
+        let token = match self.token().await {
+            Ok(token) => token,
+            Err(failure) => return Err(Miss { address, ips: Vec::new(), failure }),
+        };
         let deadline = Instant::now() + self.config.connect_timeout;
         let ips = match address.ip() {
             Some(ip) => vec![ip],
@@ -65,7 +76,7 @@ impl Dialer {
                 Ok(Err(_)) | Err(_) => Vec::new(),
             },
         };
-        let attempt = |ip: &IpAddr| self.clone().open(address.clone(), *ip, expected.clone(), deadline);
+        let attempt = |ip: &IpAddr| self.clone().open(address.clone(), *ip, expected.clone(), token.clone(), deadline);
         first_success(ips.iter().map(attempt).collect()).await.map_err(|failures| {
             let failure = failures.into_iter().max_by_key(DialFailure::progress).unwrap_or(DialFailure::Unresolved);
             tracing::debug!(%address, %failure, "cannot connect");
@@ -73,22 +84,83 @@ impl Dialer {
         })
     }
 
+    pub(super) async fn token(&self) -> Result<Option<Token>, DialFailure> {
+        let Some(sasl) = &self.security.sasl else { return Ok(None) };
+        sasl.prepare(self.config.connect_timeout).await
+    }
+
     async fn open(
         self: Arc<Self>,
         address: Address,
         ip: IpAddr,
         expected: Expected,
+        token: Option<Token>,
         deadline: Instant,
     ) -> Result<Session, DialFailure> {
-        let connected = timeout_at(deadline, self.config.network.connect(SocketAddr::new(ip, address.port()))).await;
-        let stream = connected.map_err(|_| DialFailure::TimedOut)?.map_err(|error| match error.kind() {
+        let stream = timeout_at(deadline, self.connect(&address, ip)).await.map_err(|_| DialFailure::TimedOut)??;
+        let greet = async {
+            let stream = match self.secure(stream, &address, &expected).await {
+                Err(failure @ (DialFailure::Closed | DialFailure::NotKafka)) => {
+                    return Err(self.without_tls(&address, ip).await.unwrap_or(failure));
+                }
+                outcome => outcome?,
+            };
+            let mut session = Session::new(stream, address.clone(), ip, &self);
+            match session.handshake(&expected, token.as_ref()).await {
+                Err(DialFailure::Closed) if session.has_versions() => {
+                    Err(self.wanted_login(&address, ip, &expected).await.unwrap_or(DialFailure::Closed))
+                }
+                outcome => outcome.map(|()| session),
+            }
+        };
+        let session = timeout_at(deadline, greet).await.map_err(|_| DialFailure::Silent)??;
+        self.meter.at_broker(&address, |broker| broker.connections += 1);
+        Ok(session)
+    }
+
+    async fn connect(&self, address: &Address, ip: IpAddr) -> Result<Box<dyn Stream>, DialFailure> {
+        self.config.network.connect(SocketAddr::new(ip, address.port())).await.map_err(|error| match error.kind() {
             io::ErrorKind::ConnectionRefused => DialFailure::Refused,
             io::ErrorKind::TimedOut => DialFailure::TimedOut,
             _ => DialFailure::Other(error.to_string()),
-        })?;
-        let mut session = Session::new(stream, address, ip, &self.config.client_id);
-        timeout_at(deadline, session.handshake(&expected)).await.map_err(|_| DialFailure::Silent)??;
-        Ok(session)
+        })
+    }
+
+    /// Through a tunnel, the certificate must still be for the name that the broker advertises.
+    async fn secure(
+        &self,
+        stream: Box<dyn Stream>,
+        dialled: &Address,
+        expected: &Expected,
+    ) -> Result<Box<dyn Stream>, DialFailure> {
+        let Some(tls) = &self.security.tls else { return Ok(stream) };
+        let mapped = || self.config.address_map.iter().find(|(_, actual)| *actual == dialled).map(|(name, _)| name);
+        tls.secure(stream, expected.advertised.as_ref().or_else(mapped).unwrap_or(dialled).host()).await
+    }
+
+    /// What a port that would not speak TLS does speak. It is asked only for its versions, and told no secret.
+    async fn without_tls(self: &Arc<Self>, address: &Address, ip: IpAddr) -> Option<DialFailure> {
+        let mut session = Session::new(self.connect(address, ip).await.ok()?, address.clone(), ip, self);
+        match session.agree_on_versions(&Expected::default()).await {
+            Ok(_) => Some(DialFailure::Plaintext),
+            Err(failure) => Some(failure).filter(|failure| *failure == DialFailure::Http),
+        }
+    }
+
+    /// Whether a broker that gave its versions and then hung up did so for want of a login.
+    pub async fn wanted_login(
+        self: &Arc<Self>,
+        address: &Address,
+        ip: IpAddr,
+        expected: &Expected,
+    ) -> Option<DialFailure> {
+        if self.security.sasl.is_some() {
+            return None;
+        }
+        let stream = self.secure(self.connect(address, ip).await.ok()?, address, expected).await.ok()?;
+        let mut session = Session::new(stream, address.clone(), ip, self);
+        session.agree_on_versions(&Expected::default()).await.ok()?;
+        Some(DialFailure::LoginWanted { offered: session.offered_mechanisms().await? })
     }
 }
 

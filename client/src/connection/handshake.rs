@@ -1,6 +1,6 @@
-//! The first requests on a connection: agreeing on versions, and checking that it leads where it should.
+//! The first requests on a connection: agreeing on versions, logging in, and checking that it leads where it should.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use ottla_protocol::messages::*;
 use ottla_protocol::{ApiKey, ErrorCode, FrameSizeError, Request, Uuid, decode_response};
@@ -8,16 +8,15 @@ use tokio::io::AsyncWriteExt;
 
 use super::Session;
 use crate::diagnosis::DialFailure;
-use crate::net::read_frame;
-
-/// As a correlation id, this blank line makes a web server answer at once instead of waiting for the rest of a request.
-const BLANK_LINE: i32 = i32::from_be_bytes(*b"\r\n\r\n");
+use crate::net::{Address, read_frame};
+use crate::security::{Connector, Token};
 
 /// What the client knows of the broker that it means to reach.
 #[derive(Debug, Clone, Default)]
 pub struct Expected {
     pub cluster_id: Option<String>,
     pub node: Option<i32>,
+    pub advertised: Option<Address>,
     /// Whether another broker advertises the same address.
     pub address_is_shared: bool,
     /// Some of the cluster's topics. Images ship with one cluster id, so that alone does not tell two clusters apart.
@@ -25,21 +24,40 @@ pub struct Expected {
 }
 
 impl Session {
-    pub(super) async fn handshake(&mut self, expected: &Expected) -> Result<(), DialFailure> {
-        self.codec.header.correlation_id = BLANK_LINE;
-        let accepted = self.agree_on_versions(expected).await?;
+    pub(super) async fn handshake(&mut self, expected: &Expected, token: Option<&Token>) -> Result<(), DialFailure> {
+        let (dialer, mut features) = (self.dialer.clone(), self.agree_on_versions(expected).await?);
+        let accepted = features.is_some();
         if !accepted {
-            self.agree_on_versions(&Expected::default()).await?;
+            // Finding out more would take a login, and a password is not for a broker that is known to be the wrong one.
+            if dialer.security.sasl.is_some() {
+                return Err(DialFailure::OtherBroker);
+            }
+            features = self.agree_on_versions(&Expected::default()).await?;
         }
-        if !self.codec.versions.contains_key(&ApiKey::Metadata) {
+        if !self.has_versions() {
             return Err(DialFailure::Controller);
         }
+        if let Some(sasl) = &dialer.security.sasl {
+            self.log_in(sasl, token).await?;
+        }
         self.check_cluster(expected).await?;
-        if accepted && self.is_expected_node(expected).await? { Ok(()) } else { Err(DialFailure::OtherBroker) }
+        if !accepted || !self.is_expected_node(expected).await? {
+            return Err(DialFailure::OtherBroker);
+        }
+        *dialer.features.lock() = features.unwrap_or_default();
+        Ok(())
     }
 
-    /// `false` if the broker says that it is not the one named (KIP-1242).
-    async fn agree_on_versions(&mut self, expected: &Expected) -> Result<bool, DialFailure> {
+    /// Whether a broker, and not a controller, has said what it serves.
+    pub(super) fn has_versions(&self) -> bool {
+        self.codec.versions.contains_key(&ApiKey::Metadata)
+    }
+
+    /// Gives the cluster's features, or `None` if the broker says that it is not the one named (KIP-1242).
+    pub(super) async fn agree_on_versions(
+        &mut self,
+        expected: &Expected,
+    ) -> Result<Option<BTreeMap<String, i16>>, DialFailure> {
         let named = expected.cluster_id.clone().zip(expected.node);
         let request = ApiVersionsRequest {
             client_software_name: "ottla".to_owned(),
@@ -55,12 +73,13 @@ impl Session {
             response = self.exchange(request).await?;
         }
         if response.error_code == ErrorCode::REBOOTSTRAP_REQUIRED {
-            return Ok(false);
+            return Ok(None);
         }
         response.error_code.into_result().map_err(|code| DialFailure::Other(code.to_string()))?;
         let known = |api: &ApiVersion| Some((ApiKey::from_code(api.api_key)?, api.min_version..=api.max_version));
         self.codec.versions.extend(response.api_keys.iter().filter_map(known));
-        Ok(true)
+        let features = response.finalized_features.into_iter();
+        Ok(Some(features.map(|feature| (feature.name, feature.max_version_level)).collect()))
     }
 
     async fn check_cluster(&mut self, expected: &Expected) -> Result<(), DialFailure> {
@@ -106,11 +125,13 @@ impl Session {
         Ok(!messages.into_iter().any(|message| message.contains("Unexpected broker id")))
     }
 
-    async fn exchange<R: Request>(&mut self, request: R) -> Result<R::Response, DialFailure> {
+    pub(super) async fn exchange<R: Request>(&mut self, request: R) -> Result<R::Response, DialFailure> {
         let (header, mut frame) =
             self.codec.encode(&request.into(), i16::MAX).map_err(|error| DialFailure::Other(error.to_string()))?;
-        self.stream.write_all_buf(&mut frame).await.map_err(classify)?;
+        let written = async { self.stream.write_all_buf(&mut frame).await.and(self.stream.flush().await) }.await;
+        // A broker that refused the client's certificate has hung up by now, and only reading tells why.
         let frame = read_frame(&mut self.stream, &mut self.frames).await.map_err(classify)?;
+        written.map_err(classify)?;
         match decode_response::<R>(&frame, header.version) {
             Ok((correlation_id, response)) if correlation_id == header.correlation_id => Ok(response),
             _ => Err(DialFailure::NotKafka),
@@ -124,6 +145,6 @@ fn classify(error: io::Error) -> DialFailure {
         Some(b"HTTP" | [b'<', ..]) => DialFailure::Http,
         Some([0x15 | 0x16, 0x03, ..]) => DialFailure::Tls,
         Some(_) => DialFailure::NotKafka,
-        None => DialFailure::Closed,
+        None => Connector::classify(&error).unwrap_or(DialFailure::Closed),
     }
 }

@@ -12,6 +12,26 @@ use super::{Dialer, Session};
 use crate::retry::{Backoff, Pace};
 use crate::{Error, ErrorKind, Result, sync::Lock, sync::OwnedTask};
 
+/// What is unusual about a call.
+#[derive(Debug, Clone, Copy)]
+pub struct Terms {
+    /// How long the broker may hold the request, on top of the usual time for an answer.
+    hold: Duration,
+    newest: i16,
+}
+
+impl Terms {
+    pub const USUAL: Self = Self { hold: Duration::ZERO, newest: i16::MAX };
+
+    pub fn held(hold: Duration) -> Self {
+        Self { hold, ..Self::USUAL }
+    }
+
+    pub fn up_to_version(newest: i16) -> Self {
+        Self { newest, ..Self::USUAL }
+    }
+}
+
 /// Only the link's task touches the socket, so a caller that goes away cannot leave half a frame on it.
 #[derive(Clone)]
 pub struct Link(Arc<Handle>);
@@ -52,16 +72,14 @@ impl Link {
 
     /// Queues the request at once, so requests go out in the order of these calls, whenever they are awaited.
     pub fn call<R: Request>(&self, request: R) -> impl Future<Output = Result<R::Response>> + Send + use<R> {
-        self.call_with(request, Duration::ZERO, i16::MAX)
+        self.call_with(request, Terms::USUAL)
     }
 
-    /// As [`call`](Self::call), for a request that the broker may hold for `hold`, at a version no later than `newest`.
-    /// With no response, it gives an empty one.
+    /// As [`call`](Self::call), on other terms. A request that has no response gives an empty one.
     pub fn call_with<R: Request>(
         &self,
         request: R,
-        hold: Duration,
-        newest: i16,
+        Terms { hold, newest }: Terms,
     ) -> impl Future<Output = Result<R::Response>> + Send + use<R> {
         let span =
             tracing::debug_span!("request", api = %R::API, peer = self.0.peer, version = Empty, correlation_id = Empty);

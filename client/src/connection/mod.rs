@@ -3,11 +3,12 @@
 mod dial;
 mod handshake;
 mod link;
+mod login;
 mod pool;
 mod session;
 
 pub use dial::{Dialer, Miss};
 pub use handshake::Expected;
-pub use link::Link;
+pub use link::{Link, Terms};
 pub use pool::BrokerLinks;
-pub use session::Session;
+pub use session::{Session, writes};

@@ -1,19 +1,24 @@
 //! One open connection, and the loop that carries requests over it.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::{net::IpAddr, ops::RangeInclusive, pin::pin};
+use std::{io, net::IpAddr, ops::RangeInclusive, pin::pin, sync::Arc};
 
 use bytes::{Buf, Bytes};
 use ottla_protocol::{AnyRequest, ApiKey, Frame, FrameBuffer, RequestHeader, messages::ApiVersionsRequest};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
+use super::Dialer;
+use crate::diagnosis::DialFailure;
 use crate::net::{Address, Stream, read_frame};
 use crate::{Error, ErrorKind, Result};
 
 /// The largest response accepted. It is below the sizes that "HTTP" and a TLS alert spell, which gives them away.
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
+/// As a correlation id, this blank line makes a web server answer at once instead of waiting for the rest of a request.
+const BLANK_LINE: i32 = i32::from_be_bytes(*b"\r\n\r\n");
 
 pub struct Call {
     pub request: AnyRequest,
@@ -44,17 +49,22 @@ pub(super) struct Sent {
 struct Waiting {
     header: Sent,
     has_response: bool,
+    size: usize,
+    taken: Instant,
     deadline: Instant,
     reply: oneshot::Sender<Result<Reply>>,
 }
 
 pub struct Session {
+    pub(super) dialer: Arc<Dialer>,
     pub(super) stream: Box<dyn Stream>,
     pub(super) frames: FrameBuffer,
     pub(super) codec: RequestCodec,
     /// The address as it was given, and the one of its IP addresses that answered.
     pub address: Address,
     pub ip: IpAddr,
+    /// From when the next request must wait for a new login.
+    pub(super) renew_at: Option<Instant>,
 }
 
 /// Chooses versions and numbers requests.
@@ -103,7 +113,11 @@ fn newest_that_fits(request: &AnyRequest) -> i16 {
 
 /// Whether a request that got no answer may have changed something that its caller cares about.
 pub fn writes(api: ApiKey) -> bool {
-    matches!(api, ApiKey::Produce | ApiKey::CreateTopics | ApiKey::DeleteTopics)
+    use ApiKey::*;
+    let makes = matches!(api, Produce | CreateTopics | CreatePartitions | CreateAcls);
+    let deletes = matches!(api, DeleteTopics | DeleteRecords | DeleteAcls);
+    let alters = matches!(api, IncrementalAlterConfigs | AlterClientQuotas | AlterUserScramCredentials);
+    makes || deletes || alters || matches!(api, ElectLeaders | AlterPartitionReassignments)
 }
 
 /// How a session ended.
@@ -112,27 +126,82 @@ pub struct Ended {
     pub answered_any: bool,
 }
 
+/// Why a connection can carry no more.
+type Break = (ErrorKind, String);
+
+/// The calls that a session has taken and not yet answered.
+struct Load {
+    next: Option<Call>,
+    waiting: VecDeque<Waiting>,
+    answered_any: bool,
+}
+
 impl Session {
-    pub fn new(stream: Box<dyn Stream>, address: Address, ip: IpAddr, client_id: &str) -> Self {
+    pub fn new(stream: Box<dyn Stream>, address: Address, ip: IpAddr, dialer: &Arc<Dialer>) -> Self {
         let versions = BTreeMap::from([(ApiKey::ApiVersions, ApiKey::ApiVersions.versions())]);
-        let codec = RequestCodec { header: RequestHeader::new::<ApiVersionsRequest>(0, 0, client_id), versions };
-        Self { stream, frames: FrameBuffer::new(MAX_RESPONSE_BYTES), codec, address, ip }
+        let header = RequestHeader::new::<ApiVersionsRequest>(0, BLANK_LINE, &dialer.config.client_id);
+        let (codec, frames) = (RequestCodec { header, versions }, FrameBuffer::new(MAX_RESPONSE_BYTES));
+        Self { dialer: dialer.clone(), stream, frames, codec, address, ip, renew_at: None }
     }
 
     /// Carries calls until the connection fails, and then fails those that it had taken.
     pub async fn serve(mut self, first: Call, calls: &mut mpsc::UnboundedReceiver<Call>) -> Ended {
-        let (mut reader, mut writer) = tokio::io::split(self.stream);
-        let (mut out, mut waiting) = (Frame::default(), VecDeque::<Waiting>::new());
-        let (mut next, mut answered_any) = (Some(first), false);
-        let mut timer = pin!(sleep_until(Instant::now()));
+        let mut load = Load { next: Some(first), waiting: VecDeque::new(), answered_any: false };
         let (kind, problem) = loop {
-            let throttled = next.as_ref().and_then(|call| call.not_before).filter(|end| Instant::now() < *end);
-            if let Some(call) = next.take_if(|_| throttled.is_none()).filter(|call| !call.reply.is_closed()) {
-                waiting.extend(take_call(&mut self.codec, call, &mut out));
+            let outcome = match self.carry(&mut load, calls).await {
+                Ok(deadline) => self.renew_login(deadline).await,
+                Err(broken) => Err(broken),
+            };
+            if let Err(broken) = outcome {
+                break broken;
             }
-            while let Some(sent) = waiting.pop_front_if(|sent| !sent.has_response && !out.has_remaining()) {
-                let _ = sent.reply.send(Ok(Reply { version: sent.header.version, frame: None }));
-                answered_any = true;
+        };
+        let error =
+            Error::new(kind, format!("lost the connection to {}: {problem}", self.address)).at_broker(&self.address);
+        self.dialer.meter.at_broker(&self.address, |broker| {
+            broker.disconnections += 1;
+            broker.unanswered_requests += load.waiting.len() as u64;
+        });
+        load.next.into_iter().for_each(|unsent| drop(unsent.reply.send(Err(error.clone()))));
+        for sent in load.waiting {
+            let _ = sent.reply.send(Err(error.clone().maybe_written(writes(sent.header.api))));
+        }
+        Ended { error, answered_any: load.answered_any }
+    }
+
+    /// A failure only ends this connection. The next one finds out whether the login is really refused.
+    async fn renew_login(&mut self, deadline: Instant) -> Result<(), Break> {
+        let dialer = self.dialer.clone();
+        let Some(sasl) = &dialer.security.sasl else { return Ok(()) };
+        let renewed = timeout_at(deadline, async { self.log_in(sasl, dialer.token().await?.as_ref()).await }).await;
+        let failed = |failure| (ErrorKind::Connection, format!("cannot log in again: {failure}"));
+        renewed.unwrap_or(Err(DialFailure::Silent)).map_err(failed)
+    }
+
+    /// Goes on until a call must wait for a new login and nothing else is on its way, and gives that call's deadline.
+    async fn carry(&mut self, load: &mut Load, calls: &mut mpsc::UnboundedReceiver<Call>) -> Result<Instant, Break> {
+        let Load { next, waiting, answered_any } = load;
+        let (mut reader, mut writer) = tokio::io::split(&mut self.stream);
+        // One call goes out on each login, however short its session.
+        let (mut out, mut is_flushed, mut has_sent) = (Frame::default(), true, false);
+        let mut timer = pin!(sleep_until(Instant::now()));
+        let broken = |error: io::Error| (ErrorKind::Connection, error.to_string());
+        loop {
+            let now = Instant::now();
+            let throttled = next.as_ref().and_then(|call| call.not_before).filter(|end| now < *end);
+            let must_renew = has_sent && self.renew_at.is_some_and(|time| now >= time);
+            if let Some(call) =
+                next.take_if(|_| throttled.is_none() && !must_renew).filter(|call| !call.reply.is_closed())
+            {
+                waiting.extend(take_call(&mut self.codec, call, &mut out, now));
+                (is_flushed, has_sent) = (false, true);
+            }
+            while let Some(sent) = waiting.pop_front_if(|sent| !sent.has_response && is_flushed) {
+                sent.answer(None, &self.dialer, &self.address);
+                *answered_any = true;
+            }
+            if let Some(call) = next.as_ref().filter(|_| must_renew && throttled.is_none() && waiting.is_empty()) {
+                return Ok(call.deadline);
             }
             let deadline = waiting.iter().map(|sent| sent.deadline).min();
             if let Some(deadline) = deadline.filter(|deadline| *deadline != timer.deadline()) {
@@ -140,47 +209,48 @@ impl Session {
             }
             tokio::select! {
                 biased;
-                frame = read_frame(&mut reader, &mut self.frames) => match frame {
-                    Ok(frame) => {
-                        let expected = |sent: &mut Waiting| frame.starts_with(&sent.header.correlation_id.to_be_bytes());
-                        let Some(sent) = waiting.pop_front_if(expected) else {
-                            break (ErrorKind::Connection, "it answered a request that was not next".to_owned());
-                        };
-                        let _ = sent.reply.send(Ok(Reply { version: sent.header.version, frame: Some(frame) }));
-                        answered_any = true;
-                    }
-                    Err(error) => break (ErrorKind::Connection, error.to_string()),
-                },
-                written = writer.write_buf(&mut out), if out.has_remaining() => match written {
-                    Ok(0) => break (ErrorKind::Connection, "the other end closed it".to_owned()),
-                    Ok(_) => {}
-                    Err(error) => break (ErrorKind::Connection, error.to_string()),
-                },
-                () = async { sleep_until(throttled.unwrap_or_else(Instant::now)).await }, if throttled.is_some() => {}
-                call = calls.recv(), if next.is_none() => match call {
-                    Some(call) => next = Some(call),
-                    None => break (ErrorKind::Connection, "it is no longer needed".to_owned()),
-                },
-                () = &mut timer, if deadline.is_some() => break (ErrorKind::Timeout, "a request got no answer in time".to_owned()),
+                frame = read_frame(&mut reader, &mut self.frames) => {
+                    let frame = frame.map_err(broken)?;
+                    let expected = |sent: &mut Waiting| frame.starts_with(&sent.header.correlation_id.to_be_bytes());
+                    let Some(sent) = waiting.pop_front_if(expected) else {
+                        return Err((ErrorKind::Connection, "it answered a request that was not next".to_owned()));
+                    };
+                    sent.answer(Some(frame), &self.dialer, &self.address);
+                    *answered_any = true;
+                }
+                written = write_out(&mut writer, &mut out), if !is_flushed => is_flushed = written.map(|()| true).map_err(broken)?,
+                () = async { sleep_until(throttled.unwrap_or(now)).await }, if throttled.is_some() => {}
+                call = calls.recv(), if next.is_none() => {
+                    *next = Some(call.ok_or_else(|| (ErrorKind::Connection, "it is no longer needed".to_owned()))?);
+                }
+                () = &mut timer, if deadline.is_some() => return Err((ErrorKind::Timeout, "a request got no answer in time".to_owned())),
             }
-        };
-        let error =
-            Error::new(kind, format!("lost the connection to {}: {problem}", self.address)).at_broker(&self.address);
-        next.into_iter().for_each(|unsent| drop(unsent.reply.send(Err(error.clone()))));
-        for sent in waiting {
-            let _ = sent.reply.send(Err(error.clone().maybe_written(writes(sent.header.api))));
         }
-        Ended { error, answered_any }
     }
 }
 
-fn take_call(codec: &mut RequestCodec, call: Call, out: &mut Frame) -> Option<Waiting> {
+/// TLS holds back what the socket had no room for until it is flushed. Dropping this future loses no bytes.
+async fn write_out(writer: &mut (impl AsyncWrite + Unpin), out: &mut Frame) -> io::Result<()> {
+    writer.write_all_buf(out).await?;
+    writer.flush().await
+}
+
+impl Waiting {
+    fn answer(self, frame: Option<Bytes>, dialer: &Dialer, address: &Address) {
+        let (received, took) = (frame.as_ref().map_or(0, |frame| size_of::<i32>() + frame.len()), self.taken.elapsed());
+        dialer.meter.at_broker(address, |broker| broker.count_request(self.header.api, self.size, received, took));
+        let _ = self.reply.send(Ok(Reply { version: self.header.version, frame }));
+    }
+}
+
+fn take_call(codec: &mut RequestCodec, call: Call, out: &mut Frame, taken: Instant) -> Option<Waiting> {
     match codec.encode(&call.request, call.newest) {
         Ok((header, frame)) => {
             call.span.record("version", header.version).record("correlation_id", header.correlation_id);
+            let size = frame.remaining();
             out.append(frame);
             let has_response = !matches!(&call.request, AnyRequest::Produce(produce) if produce.acks == 0);
-            Some(Waiting { header, has_response, deadline: call.deadline, reply: call.reply })
+            Some(Waiting { header, has_response, size, taken, deadline: call.deadline, reply: call.reply })
         }
         Err(error) => {
             let _ = call.reply.send(Err(error));

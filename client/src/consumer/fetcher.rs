@@ -7,9 +7,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::{Shared, fetch_session::FetchSession, jobs::Ask, partition::Health, partition::Need, state::State};
+use crate::connection::{BrokerLinks, Terms};
 use crate::retry::{Alarm, Pace};
 use crate::{Error, OffsetAt, Result, TopicPartition, Uuid, coordinator::Mark};
-use crate::{config::millis, connection::BrokerLinks, discovery::TopicAnswer, offsets::Lookup};
+use crate::{config::millis, discovery::TopicAnswer, offsets::Lookup};
 
 /// A held fetch delays a partition that is resumed meanwhile, so it is held no longer than this while any is paused.
 const HOLD_WHILE_PAUSED: Duration = Duration::from_millis(100);
@@ -245,7 +246,7 @@ impl Fetcher {
             ..session.request(partitions.collect())
         };
         state.set_busy(&asks, true);
-        let call = self.links.to(leader).map(|link| link.call_with(request, hold, i16::MAX));
+        let call = self.links.to(leader).map(|link| link.call_with(request, Terms::held(hold)));
         let task = self.tasks.spawn(async move { Outcome::Records(leader, async { call?.await }.await) });
         self.fetches.insert(leader, Fetch { asks, max_bytes, task });
     }
@@ -281,6 +282,7 @@ impl Fetcher {
                         || response.as_ref().is_ok_and(|response| response.throttle_time_ms > 0);
                     state.set_busy(&fetch.asks, false);
                     if !session.on_response(&response) {
+                        response.iter().for_each(|response| self.shared.client.meter().count_fetched(response));
                         apply_records(state, &fetch.asks, response, may_omit, now);
                     }
                 }

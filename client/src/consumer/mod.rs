@@ -10,6 +10,7 @@ mod fetch_session;
 mod fetcher;
 mod group;
 mod jobs;
+mod lag;
 mod lanes;
 mod owned;
 mod partition;
@@ -84,6 +85,7 @@ impl Consumer {
     fn start(client: Client, config: ConsumerConfig) -> Self {
         let runtime = client.discovery.dialer.runtime.clone();
         let (reader, shared) = (Reader::new(&config, None), Shared::new(client, config));
+        shared.client.meter().watch(Arc::<Shared>::downgrade(&shared));
         let fetcher = runtime.spawn(fetcher::Fetcher::new(shared.clone()).run());
         let member =
             shared.coordinator.clone().map(|coordinator| runtime.spawn(group::run(shared.clone(), coordinator)));

@@ -32,6 +32,53 @@ pub enum DialFailure {
     /// The answer was TLS.
     #[error("it answered in TLS")]
     Tls,
+    /// It would not speak TLS, and answered as Kafka without it.
+    #[error("it does not speak TLS, and answers in plain text")]
+    Plaintext,
+    /// The broker's certificate does not come from a trusted authority.
+    #[error("its certificate is not from an authority that this client trusts")]
+    UnknownAuthority,
+    /// The broker's certificate is for other hosts.
+    #[error("its certificate is not for `{name}`")]
+    NameNotCertified {
+        /// The name that was expected.
+        name: String,
+        /// The names and IP addresses that it is for.
+        certified: Vec<String>,
+    },
+    /// Something else is wrong with the broker's certificate.
+    #[error("its certificate cannot be used: {0}")]
+    BadCertificate(String),
+    /// The broker wanted a certificate, and got none that it accepts.
+    #[error("it wants a client certificate, and got none that it accepts ({alert})")]
+    ClientCertificateRefused {
+        /// The TLS alert that it sent.
+        alert: String,
+    },
+    /// TLS failed in some other way.
+    #[error("TLS failed: {0}")]
+    TlsFailed(String),
+    /// The listener wants a SASL login, and the client has none.
+    #[error("it wants a SASL login")]
+    LoginWanted {
+        /// The mechanisms that it offers.
+        offered: Vec<String>,
+    },
+    /// The client tried to log in, and the listener has no SASL.
+    #[error("it does not use SASL")]
+    LoginNotWanted,
+    /// The listener does not offer the client's SASL mechanism.
+    #[error("it does not offer this client's SASL mechanism")]
+    MechanismRefused {
+        /// The mechanisms that it offers.
+        offered: Vec<String>,
+    },
+    /// The login failed, for this reason.
+    #[error("the login failed: {0}")]
+    LoginRefused(String),
+    /// The token provider failed, so nothing was dialled.
+    #[error("the token provider failed: {0}")]
+    NoToken(String),
     /// The answer was in some other protocol.
     #[error("its answer is not Kafka's")]
     NotKafka,
@@ -62,19 +109,29 @@ impl DialFailure {
     /// How far the attempt got. Of several failures, the furthest says the most.
     pub(crate) fn progress(&self) -> u8 {
         match self {
-            Self::Unresolved => 0,
+            Self::Unresolved | Self::NoToken(_) => 0,
             Self::Other(_) => 1,
             Self::TimedOut => 2,
             Self::Refused => 3,
             Self::Closed | Self::Silent => 4,
             Self::Http | Self::Tls | Self::NotKafka => 5,
             Self::Controller | Self::OtherCluster { .. } | Self::OtherTopics { .. } | Self::OtherBroker => 6,
+            Self::Plaintext | Self::TlsFailed(_) => 5,
+            Self::UnknownAuthority | Self::BadCertificate(_) | Self::NameNotCertified { .. } => 7,
+            Self::ClientCertificateRefused { .. } | Self::LoginWanted { .. } | Self::LoginNotWanted => 8,
+            Self::MechanismRefused { .. } | Self::LoginRefused(_) => 9,
         }
     }
 
     /// Whether a broker that is still starting looks like this.
     pub(crate) fn may_pass(&self) -> bool {
         self.progress() <= Self::Closed.progress()
+    }
+
+    /// Whether the two sides disagree about TLS or the login.
+    pub(crate) fn is_about_security(&self) -> bool {
+        matches!(self, Self::Tls | Self::Plaintext | Self::TlsFailed(_))
+            || self.progress() >= Self::UnknownAuthority.progress()
     }
 
     pub(crate) fn is_another_kafka(&self) -> bool {

@@ -53,6 +53,64 @@ pub enum Diagnosis {
         /// The bootstrap address.
         address: Address,
     },
+    /// A bootstrap address does not speak TLS, and the client does.
+    PlaintextPort {
+        /// The address.
+        address: Address,
+    },
+    /// A broker's certificate does not come from an authority that the client trusts.
+    UntrustedCertificate {
+        /// The address.
+        address: Address,
+    },
+    /// A broker's certificate does not have the name that the client bootstraps on.
+    NameNotInCertificate {
+        /// The address.
+        address: Address,
+        /// The names and IP addresses that it has.
+        certified: Vec<String>,
+    },
+    /// A broker's certificate has expired, or cannot be used for some other reason.
+    BadCertificate {
+        /// The address.
+        address: Address,
+    },
+    /// A listener wants a client certificate, and got none that it accepts.
+    ClientCertificateRefused {
+        /// The address.
+        address: Address,
+    },
+    /// The client and a listener could not agree on TLS.
+    TlsFailed {
+        /// The address.
+        address: Address,
+    },
+    /// A listener wants a SASL login, and the client has none.
+    SaslRequired {
+        /// The address.
+        address: Address,
+        /// The mechanisms that it offers.
+        offered: Vec<String>,
+    },
+    /// The client logs in with SASL, and a listener has none.
+    SaslNotEnabled {
+        /// The address.
+        address: Address,
+    },
+    /// A listener does not offer the client's SASL mechanism.
+    SaslMechanismNotEnabled {
+        /// The address.
+        address: Address,
+        /// The mechanisms that it offers.
+        offered: Vec<String>,
+    },
+    /// A broker refused the name, the password or the token.
+    LoginRefused {
+        /// The address.
+        address: Address,
+    },
+    /// The client's token provider failed.
+    TokenUnavailable,
     /// A bootstrap address is a KRaft controller, which does not serve clients.
     ControllerPort {
         /// The bootstrap address.
@@ -103,6 +161,18 @@ pub enum Diagnosis {
         /// The evidence.
         route: Route,
     },
+    /// A broker advertises a name that its certificate does not have.
+    AdvertisedNameNotInCertificate {
+        /// The evidence.
+        route: Route,
+        /// The names and IP addresses that the certificate has.
+        certified: Vec<String>,
+    },
+    /// An advertised address leads to a listener with another security protocol than the one that advertises it.
+    AdvertisedOtherProtocol {
+        /// The evidence.
+        route: Route,
+    },
     /// An advertised address resolves, and does not lead to a broker.
     AdvertisedUnreachable {
         /// The evidence.
@@ -145,10 +215,10 @@ pub enum Diagnosis {
 impl Diagnosis {
     pub(crate) fn of_bootstrap(address: Address, failure: DialFailure) -> Self {
         match failure {
+            _ if let Some(diagnosis) = Self::of_security(&address, &failure) => diagnosis,
             DialFailure::Unresolved => Self::BootstrapUnresolved { address },
             DialFailure::Closed => Self::BootstrapClosed { address },
             DialFailure::Http => Self::HttpPort { address },
-            DialFailure::Tls => Self::TlsPort { address },
             DialFailure::Controller => Self::ControllerPort { address },
             DialFailure::Silent | DialFailure::NotKafka => Self::NotKafka { address },
             failure if failure.is_another_kafka() => Self::ClusterReplaced { address },
@@ -156,17 +226,49 @@ impl Diagnosis {
         }
     }
 
+    /// These mean the same at any address.
+    pub(crate) fn of_security(address: &Address, failure: &DialFailure) -> Option<Self> {
+        let address = address.clone();
+        Some(match failure.clone() {
+            DialFailure::Tls => Self::TlsPort { address },
+            DialFailure::Plaintext => Self::PlaintextPort { address },
+            DialFailure::UnknownAuthority => Self::UntrustedCertificate { address },
+            DialFailure::NameNotCertified { certified, .. } => Self::NameNotInCertificate { address, certified },
+            DialFailure::BadCertificate(_) => Self::BadCertificate { address },
+            DialFailure::ClientCertificateRefused { .. } => Self::ClientCertificateRefused { address },
+            DialFailure::TlsFailed(_) => Self::TlsFailed { address },
+            DialFailure::LoginWanted { offered } => Self::SaslRequired { address, offered },
+            DialFailure::LoginNotWanted => Self::SaslNotEnabled { address },
+            DialFailure::MechanismRefused { offered } => Self::SaslMechanismNotEnabled { address, offered },
+            DialFailure::LoginRefused(_) => Self::LoginRefused { address },
+            DialFailure::NoToken(_) => Self::TokenUnavailable,
+            _ => return None,
+        })
+    }
+
     pub(crate) fn of_route(route: Route, shared_with: Vec<i32>) -> Self {
         let host = route.dialled.host();
         let is_container_id = host.len() == 12 && host.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_kubernetes = host.split('.').skip(1).any(|label| label == "svc")
             || host.trim_end_matches('.').ends_with(".cluster.local");
-        match route.failure {
+        match route.failure.clone() {
             DialFailure::OtherBroker => Self::OtherBroker { route, shared_with },
             _ if route.failure.is_another_kafka() => Self::OtherCluster { route },
+            _ if route.dialled == route.advertised && route.advertised.is_wildcard() => {
+                Self::AdvertisedWildcard { route }
+            }
+            _ if route.turns_inward() && !matches!(route.failure, DialFailure::NoToken(_)) => {
+                Self::AdvertisedLoopback { route }
+            }
+            DialFailure::NameNotCertified { certified, .. } => {
+                Self::AdvertisedNameNotInCertificate { route, certified }
+            }
+            DialFailure::Tls
+            | DialFailure::Plaintext
+            | DialFailure::LoginWanted { .. }
+            | DialFailure::LoginNotWanted => Self::AdvertisedOtherProtocol { route },
+            failure if let Some(diagnosis) = Self::of_security(&route.dialled, &failure) => diagnosis,
             _ if route.dialled != route.advertised => Self::AdvertisedUnreachable { route },
-            _ if route.advertised.is_wildcard() => Self::AdvertisedWildcard { route },
-            _ if route.turns_inward() => Self::AdvertisedLoopback { route },
             DialFailure::Controller => Self::AdvertisedController { route },
             DialFailure::Unresolved if is_container_id => Self::AdvertisedContainerId { route },
             DialFailure::Unresolved if is_kubernetes => Self::AdvertisedKubernetesName { route },
@@ -189,6 +291,8 @@ impl Diagnosis {
             | Self::AdvertisedWrongPort { route }
             | Self::AdvertisedController { route }
             | Self::AdvertisedUnreachable { route }
+            | Self::AdvertisedNameNotInCertificate { route, .. }
+            | Self::AdvertisedOtherProtocol { route }
             | Self::OtherCluster { route }
             | Self::OtherBroker { route, .. } => Some(route),
             _ => None,

@@ -46,15 +46,94 @@ impl Diagnosis {
                 "a proxy such as Docker's accepts at {address} with nothing behind it, or the listener speaks another protocol",
                 "if the broker is still starting, or has exited, read its log",
                 "if the broker binds localhost inside its container, bind every interface, as in listeners=PLAINTEXT://:9092",
-                "check that the published port leads to a port in `listeners`, and that the listener is PLAINTEXT"
+                "check that the published port leads to a port in `listeners`, and that security.protocol is that listener's"
             ),
             Self::HttpPort { address } => say!(
                 "{address} is a web server, such as a UI, a REST proxy, a schema registry or an ingress",
                 "bootstrap on the port of a Kafka listener, usually 9092"
             ),
-            Self::TlsPort { address } => {
-                say!("{address} expects TLS, and this client speaks plain text", "bootstrap on a PLAINTEXT listener")
+            Self::TlsPort { address } => say!(
+                "{address} expects TLS, and this client speaks plain text",
+                "set security.protocol=SSL, or SASL_SSL if the listener also wants a login",
+                "or bootstrap on a listener without TLS"
+            ),
+            Self::PlaintextPort { address } => say!(
+                "{address} is a Kafka listener without TLS, and this client speaks TLS",
+                "bootstrap on the port of an SSL or SASL_SSL listener",
+                "or, if the network is safe, set security.protocol=PLAINTEXT, or SASL_PLAINTEXT if the listener wants a login"
+            ),
+            Self::UntrustedCertificate { address } => say!(
+                "{address} has a certificate that no authority known to this client has signed",
+                "name the PEM file of the cluster's authority in ssl.ca.location or ssl.truststore.location",
+                "if that is set, check that it is this cluster's, and that the broker sends its intermediate certificates"
+            ),
+            Self::NameNotInCertificate { address, certified } => {
+                let (host, names) = (address.host(), certified_names(certified));
+                say!(
+                    "the certificate at {address} is for {names}",
+                    "bootstrap on a name that is in the certificate",
+                    "or issue it again with {host} in its subjectAltName"
+                )
             }
+            Self::AdvertisedNameNotInCertificate { route: Route { advertised, node_id, .. }, certified } => {
+                let (host, names) = (advertised.host(), certified_names(certified));
+                say!(
+                    "broker {node_id} advertises `{host}`, and its certificate is for {names}",
+                    "issue the certificate again with {host} in its subjectAltName",
+                    "or advertise a name that is in the certificate, in {ADVERTISED}"
+                )
+            }
+            Self::BadCertificate { address } => say!(
+                "the certificate at {address} is out of date, or is not fit for a TLS server",
+                "issue it again, with the broker's names in its subjectAltName",
+                "if its dates are right, check this machine's clock"
+            ),
+            Self::ClientCertificateRefused { address } => say!(
+                "{address} has ssl.client.auth on, and this client has no certificate from an authority that it trusts",
+                "name a certificate and its key in ssl.certificate.location and ssl.key.location, or both in ssl.keystore.location",
+                "if they are set, check the certificate's dates, and that its authority is in the broker's truststore"
+            ),
+            Self::TlsFailed { address } => say!(
+                "{address} and this client could not agree on TLS",
+                "check that the listener has a certificate, and allows TLS 1.2 or 1.3 with an AES-GCM or ChaCha20 suite",
+                "under TLS 1.2, check whether it wants a client certificate"
+            ),
+            Self::SaslRequired { address, offered } => {
+                let offered = offered.join(" or ");
+                say!(
+                    "{address} is a SASL listener, and this client does not log in",
+                    "set security.protocol=SASL_SSL, or SASL_PLAINTEXT if it has no TLS, and sasl.mechanism to {offered}, with its credentials"
+                )
+            }
+            Self::SaslNotEnabled { address } => say!(
+                "{address} is a listener without SASL, and this client logs in",
+                "bootstrap on the port of a SASL listener",
+                "or set security.protocol=SSL, or PLAINTEXT if it has no TLS"
+            ),
+            Self::SaslMechanismNotEnabled { address, offered } => {
+                let offered = offered.join(" or ");
+                say!(
+                    "{address} does not have this client's mechanism in sasl.enabled.mechanisms",
+                    "set sasl.mechanism to {offered}",
+                    "or add the mechanism to the broker's sasl.enabled.mechanisms"
+                )
+            }
+            Self::LoginRefused { address } => say!(
+                "{address} did not accept the user and password, or the token",
+                "check them; quotes around sasl.password are part of it, and in a file a backslash is written twice",
+                "for SCRAM, check that the user has a password for this very mechanism; for a token, its expiry and audience"
+            ),
+            Self::TokenUnavailable => {
+                say!(
+                    "this client has no token to log in with",
+                    "check the token provider, and the service that it asks"
+                )
+            }
+            Self::AdvertisedOtherProtocol { route: Route { advertised, bootstrap, .. } } => say!(
+                "{advertised} is a listener with another security protocol than {bootstrap}",
+                "in {ADVERTISED}, give each name the port that the same name has in `listeners`",
+                "give each listener name the same protocol on every broker, in listener.security.protocol.map"
+            ),
             Self::ControllerPort { address } => say!(
                 "{address} is a controller listener, which only brokers use",
                 "bootstrap on a listener that is not in controller.listener.names, usually port 9092"
@@ -131,6 +210,13 @@ impl Diagnosis {
                 "or start the other brokers"
             ),
         }
+    }
+}
+
+fn certified_names(certified: &[String]) -> String {
+    match certified {
+        [] => "no host: it has no subjectAltName, and a common name does not count".to_owned(),
+        names => names.join(", "),
     }
 }
 

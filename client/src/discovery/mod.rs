@@ -16,7 +16,7 @@ use view::View;
 
 use crate::connection::{Dialer, Link};
 use crate::net::Address;
-use crate::{Error, ErrorKind, Result, config::Config, retry::Attempts, sync::Lock};
+use crate::{Error, ErrorKind, Result, config::Config, retry::Attempts, security::Security, sync::Lock};
 
 /// A topic that was asked about, and what the broker said.
 pub type TopicAnswer = (Arc<str>, Result<Arc<TopicInfo>>);
@@ -29,17 +29,17 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub async fn bootstrap(config: Config) -> Result<Arc<Self>> {
+    pub async fn bootstrap(config: Config, security: Security) -> Result<Arc<Self>> {
         let runtime = tokio::runtime::Handle::try_current().map_err(|error| Error::new(ErrorKind::Usage, error))?;
-        let (dialer, view) = (Arc::new(Dialer::new(config, runtime)), Arc::default());
+        let (dialer, view) = (Arc::new(Dialer::new(config, security, runtime)), Arc::default());
         let discovery = Self { link: reach::link_to_any(&dialer, &view), dialer, view };
         let wait = discovery.dialer.config.bootstrap_wait;
         let mut attempts = Attempts::new("waiting for the cluster", wait, discovery.dialer.backoff());
         loop {
-            match discovery.refresh(Some(&[]), false).await {
-                Ok(_) => return Ok(Arc::new(discovery)),
-                Err(error) if wait.is_zero() => return Err(error),
-                Err(error) => attempts.pause_after(error).await?,
+            let Err(error) = discovery.refresh(Some(&[]), false).await else { return Ok(Arc::new(discovery)) };
+            match discovery.explain_hang_up(error).await {
+                error if wait.is_zero() => return Err(error),
+                error => attempts.pause_after(error).await?,
             }
         }
     }

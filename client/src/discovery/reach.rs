@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::Discovery;
 use super::view::{History, View};
@@ -46,24 +46,41 @@ async fn connect_to_any(dialer: Arc<Dialer>, view: Arc<Lock<View>>, turn: usize)
         Err(mut misses) => {
             misses.truncate(bootstrap.len());
             misses.sort_by_key(|miss| bootstrap.iter().position(|address| *address == miss.address));
-            Err(bootstrap_error(misses))
+            Err(bootstrap_error(misses, !view.lock().cluster.brokers.is_empty()))
         }
     }
 }
 
-fn bootstrap_error(misses: Vec<Miss>) -> Error {
+/// Certificates and passwords that have worked are waited for like addresses, since they may be halfway through a change.
+fn bootstrap_error(misses: Vec<Miss>, has_worked: bool) -> Error {
     let each: Vec<_> = misses.iter().map(|miss| format!("{}: {}", miss.address, miss.failure)).collect();
     let error = Error::new(ErrorKind::Connection, format!("cannot reach Kafka at {}", each.join("; ")));
-    let error = error.retriable(misses.is_empty() || misses.iter().any(|miss| miss.failure.may_pass()));
-    match misses.into_iter().rev().max_by_key(|miss| miss.failure.progress()) {
-        Some(miss) => {
-            error.at_broker(&miss.address).with_diagnosis(Diagnosis::of_bootstrap(miss.address, miss.failure))
-        }
-        None => error,
-    }
+    let may_pass = misses.iter().any(|miss| miss.failure.may_pass());
+    let Some(Miss { address, failure, .. }) = misses.into_iter().rev().max_by_key(|miss| miss.failure.progress())
+    else {
+        return error;
+    };
+    let error = match failure.is_about_security() {
+        // One broker's refusal stands for all, even while another is down.
+        true if !has_worked => error.insecure(),
+        true => error,
+        false => error.retriable(may_pass),
+    };
+    error.at_broker(&address).with_diagnosis(Diagnosis::of_bootstrap(address, failure))
 }
 
 impl Discovery {
+    /// A listener that wants a login gives its versions to anybody, and hangs up on the first request for metadata.
+    pub(super) async fn explain_hang_up(&self, error: Error) -> Error {
+        let is_hang_up = error.kind() == ErrorKind::Connection && error.diagnosis().is_none();
+        let Some((address, ip)) = self.view.lock().source.clone().filter(|_| is_hang_up) else { return error };
+        let limit = self.dialer.config.connect_timeout;
+        match timeout(limit, self.dialer.wanted_login(&address, ip, &Expected::default())).await {
+            Ok(Some(failure)) => bootstrap_error(vec![Miss { address, ips: vec![ip], failure }], false),
+            _ => error,
+        }
+    }
+
     pub fn link_to(self: &Arc<Self>, node: i32, advertised: Address) -> Link {
         let discovery = self.clone();
         Link::new(&self.dialer, format!("broker {node} at {advertised}"), move || {
@@ -124,17 +141,23 @@ impl Discovery {
             resolved: miss.ips.clone(),
             failure: miss.failure.clone(),
         };
+        // A new password takes a moment to reach every broker. A certificate or a protocol does not change by itself.
+        let is_settled = miss.failure.is_about_security() && !matches!(miss.failure, DialFailure::LoginRefused(_));
         let is_final = match history {
+            _ if matches!(miss.failure, DialFailure::NoToken(_)) => false,
             History::FailingSince(since) => {
-                view.cluster.brokers.len() == 1 || route.turns_inward() || since.elapsed() >= PATIENCE
+                is_settled || view.cluster.brokers.len() == 1 || route.turns_inward() || since.elapsed() >= PATIENCE
             }
             History::Reached => false,
         };
-        error.retriable(!is_final).with_diagnosis(Diagnosis::of_route(route, view.sharing(node, advertised)))
+        let error =
+            if is_final && miss.failure.is_about_security() { error.insecure() } else { error.retriable(!is_final) };
+        error.with_diagnosis(Diagnosis::of_route(route, view.sharing(node, advertised)))
     }
 }
 
 fn unreachable(node: i32, advertised: &Address, miss: &Miss) -> Error {
-    Error::new(ErrorKind::Connection, format!("cannot reach broker {node} at {}: {}", miss.address, miss.failure))
-        .at_broker(advertised)
+    let message = format!("cannot reach broker {node} at {}: {}", miss.address, miss.failure);
+    let error = Error::new(ErrorKind::Connection, message).at_broker(advertised);
+    Diagnosis::of_security(&miss.address, &miss.failure).into_iter().fold(error, Error::with_diagnosis)
 }

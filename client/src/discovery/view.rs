@@ -123,6 +123,7 @@ impl View {
         Expected {
             cluster_id: self.cluster.id.clone(),
             node: Some(node),
+            advertised: Some(address.clone()),
             address_is_shared: !self.sharing(node, address).is_empty(),
             topics: self.witnesses.iter().map(|topic| (topic.name.to_string(), topic.id)).collect(),
         }

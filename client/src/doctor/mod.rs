@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub use report::{Check, Layer, Report, Status};
 
-use crate::{ClientBuilder, Result};
+use crate::{ClientBuilder, Result, security::Security};
 
 /// The most that one layer may take. A new cluster needs a few seconds to make its offsets topic.
 const LAYER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -56,15 +56,15 @@ impl Doctor {
 
     /// Runs the checks. What is wrong with the cluster is in the report; the error is for a bad setting.
     pub async fn run(self) -> Result<Report> {
-        self.builder.check()?;
+        let security = self.builder.check()?;
         let mut report = Report::default();
-        self.examine(&mut report).await;
+        self.examine(&security, &mut report).await;
         Ok(report)
     }
 
     /// `None` as soon as a layer has failed.
-    async fn examine(&self, report: &mut Report) -> Option<()> {
-        let client = reach::bootstrap(&self.builder, report).await?;
+    async fn examine(&self, security: &Security, report: &mut Report) -> Option<()> {
+        let client = reach::bootstrap(&self.builder, security, report).await?;
         // Knowing some topics lets each new connection be checked against them.
         let topics = client.admin().topics().await.unwrap_or_default();
         reach::advertised(&self.builder, &client, report).await?;

@@ -2,11 +2,31 @@
 
 use std::collections::BTreeMap;
 
+use ottla_protocol::sasl::Mechanism;
+
 use super::{Check, reach};
 use crate::{Client, ClientBuilder, Diagnosis, diagnosis::Route, net::Address};
+use crate::{config::Protocol, security::Security};
 
 /// A listener's name and address, as a setting lists them.
 type Entry = (String, Address);
+
+/// The client's settings that add what a listener wants. None that takes security away is offered for pasting.
+pub fn add_protocol(check: Check, security: &Security) -> Check {
+    let protocol = |tls, sasl| format!("security.protocol={}", Protocol { tls, sasl });
+    let mechanism = |offered: &[String]| {
+        let best = Mechanism::ALL.into_iter().filter(|known| offered.iter().any(|name| name == known.name()));
+        best.max_by_key(|known| (*known != Mechanism::OAuthBearer, *known)).map(|best| format!("sasl.mechanism={best}"))
+    };
+    let paste = match &check.diagnosis {
+        Some(Diagnosis::TlsPort { .. }) => vec![protocol(true, security.sasl.is_some())],
+        Some(Diagnosis::SaslRequired { offered, .. }) => {
+            [protocol(security.tls.is_some(), true)].into_iter().chain(mechanism(offered)).collect()
+        }
+        _ => Vec::new(),
+    };
+    Check { paste, ..check }
+}
 
 pub async fn add_to(mut check: Check, builder: &ClientBuilder, client: &Client) -> Check {
     let Some((diagnosis, route)) = check.diagnosis.as_ref().and_then(|diagnosis| Some((diagnosis, diagnosis.route()?)))
@@ -38,6 +58,8 @@ pub async fn add_to(mut check: Check, builder: &ClientBuilder, client: &Client) 
             .collect()
     };
     let advertised = advertised.unwrap_or_else(for_clients);
+    let security = &client.discovery.dialer.security;
+    let protocol = Protocol { tls: security.tls.is_some(), sasl: security.sasl.is_some() };
     check.paste = match diagnosis {
         Diagnosis::AdvertisedKubernetesName { .. } => {
             vec![format!("address.map={}={}", route.advertised, route.bootstrap)]
@@ -46,7 +68,7 @@ pub async fn add_to(mut check: Check, builder: &ClientBuilder, client: &Client) 
         Diagnosis::AdvertisedLoopback { .. }
         | Diagnosis::AdvertisedUnresolved { .. }
         | Diagnosis::AdvertisedUnreachable { .. }
-        | Diagnosis::OtherCluster { .. } => add_listener(route, bound, advertised, &settings),
+        | Diagnosis::OtherCluster { .. } => add_listener(route, protocol, bound, advertised, &settings),
         _ => replace_advertised(route, advertised),
     };
     check
@@ -79,6 +101,7 @@ fn replace_advertised(route: &Route, mut advertised: Vec<Entry>) -> Vec<String> 
 
 fn add_listener(
     route: &Route,
+    own: Protocol,
     mut bound: Vec<Entry>,
     mut advertised: Vec<Entry>,
     settings: &BTreeMap<String, String>,
@@ -97,11 +120,13 @@ fn add_listener(
     advertised.push((name.to_owned(), address.clone()));
 
     let map = settings.get("listener.security.protocol.map").map_or("", String::as_str);
+    // The new listener is secured as the one that this client uses is.
+    let (new, own) = (name, own.to_string());
     let protocol = |name: &str| {
         map.split(',')
             .filter_map(|pair| pair.trim().split_once(':'))
             .find(|(mapped, _)| *mapped == name)
-            .map_or("PLAINTEXT", |(_, protocol)| protocol)
+            .map_or(if name == new { &*own } else { "PLAINTEXT" }, |(_, protocol)| protocol)
     };
     let protocols: Vec<_> = bound.iter().map(|(name, _)| format!("{name}:{}", protocol(name))).collect();
     let mut lines = vec![

@@ -3,6 +3,7 @@
 use ottla_protocol::messages::MetadataRequest;
 
 use super::{Check, Layer, Report, Status, prescribe};
+use crate::security::{Sasl, Security};
 use crate::{BrokerInfo, Client, ClientBuilder, Diagnosis, Error, ErrorKind, Result, net::Address};
 
 pub async fn connect(builder: &ClientBuilder, address: &Address) -> Result<Client> {
@@ -10,24 +11,24 @@ pub async fn connect(builder: &ClientBuilder, address: &Address) -> Result<Clien
 }
 
 /// Checks each bootstrap address by itself. One that works is enough, and makes the others' failures warnings.
-pub async fn bootstrap(builder: &ClientBuilder, report: &mut Report) -> Option<Client> {
+pub async fn bootstrap(builder: &ClientBuilder, security: &Security, report: &mut Report) -> Option<Client> {
     let (mut checks, mut working) = (Vec::new(), None::<Client>);
     let mut conflict = None;
     for address in &builder.config().bootstrap {
         let outcome = connect(builder, address).await;
-        let broken = outcome.as_ref().err().map(|error| match error.diagnosis() {
-            Some(Diagnosis::BootstrapUnresolved { .. }) => Layer::Name,
-            Some(Diagnosis::BootstrapUnreachable { .. }) => Layer::Port,
-            _ => Layer::Protocol,
-        });
-        let passes =
-            [(Layer::Name, format!("{} resolves", address.host())), (Layer::Port, format!("{address} is open"))];
-        checks.extend(
-            passes
-                .into_iter()
-                .filter(|(layer, _)| broken.is_none_or(|broken| *layer < broken))
-                .map(|(layer, detail)| Check::ok(layer, detail)),
-        );
+        let broken = outcome.as_ref().err().map(layer_of);
+        let mut passes =
+            vec![(Layer::Name, format!("{} resolves", address.host())), (Layer::Port, format!("{address} is open"))];
+        // A port that is not Kafka's says nothing about these two.
+        if broken != Some(Layer::Protocol) {
+            passes.extend(security.tls.is_some().then(|| (Layer::Tls, format!("{address} speaks TLS"))));
+            let accepts = |sasl: &Sasl| (Layer::Login, format!("{address} accepts the {} login", sasl.mechanism()));
+            passes.extend(security.sasl.as_ref().map(accepts));
+        }
+        // With no token, nothing was dialled.
+        let was_dialled = !matches!(&outcome, Err(error) if error.diagnosis() == Some(&Diagnosis::TokenUnavailable));
+        passes.retain(|(layer, _)| was_dialled && broken.is_none_or(|broken| *layer < broken));
+        checks.extend(passes.into_iter().map(|(layer, detail)| Check::ok(layer, detail)));
         match outcome {
             Ok(client) => {
                 let cluster = client.discovery.cluster();
@@ -46,7 +47,7 @@ pub async fn bootstrap(builder: &ClientBuilder, report: &mut Report) -> Option<C
                     );
                 }
             }
-            Err(error) => checks.extend(broken.map(|layer| Check::failed(layer, &error))),
+            Err(error) => checks.push(prescribe::add_protocol(Check::failed(layer_of(&error), &error), security)),
         }
     }
     if working.is_some() {
@@ -54,6 +55,19 @@ pub async fn bootstrap(builder: &ClientBuilder, report: &mut Report) -> Option<C
     }
     checks.sort_by_key(|check| check.layer);
     report.add(checks.into_iter().chain(conflict)).and(working)
+}
+
+fn layer_of(error: &Error) -> Layer {
+    use Diagnosis::*;
+    match error.diagnosis() {
+        Some(BootstrapUnresolved { .. }) => Layer::Name,
+        Some(BootstrapUnreachable { .. }) => Layer::Port,
+        Some(TlsPort { .. } | PlaintextPort { .. } | TlsFailed { .. } | ClientCertificateRefused { .. }) => Layer::Tls,
+        Some(UntrustedCertificate { .. } | NameNotInCertificate { .. } | BadCertificate { .. }) => Layer::Tls,
+        Some(SaslRequired { .. } | SaslNotEnabled { .. } | SaslMechanismNotEnabled { .. }) => Layer::Login,
+        Some(LoginRefused { .. } | TokenUnavailable) => Layer::Login,
+        _ => Layer::Protocol,
+    }
 }
 
 pub async fn advertised(builder: &ClientBuilder, client: &Client, report: &mut Report) -> Option<()> {

@@ -12,6 +12,10 @@ pub enum Layer {
     Name,
     /// Its port is open.
     Port,
+    /// The two sides agree on TLS, and accept each other's certificates.
+    Tls,
+    /// The two sides agree on SASL, and the login is accepted.
+    Login,
     /// A Kafka broker answers there.
     Protocol,
     /// Each broker can be reached at the address that it advertises.

@@ -71,10 +71,7 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, AddressError> {
         // What comes before an `@` is a login, and must not be quoted.
         let error = |problem| AddressError { text: text.rsplit('@').take(1).collect(), problem };
-        let (scheme, rest) = text.trim().split_once("://").unwrap_or(("", text.trim()));
-        if ["SSL", "SASL_SSL", "SASL_PLAINTEXT"].iter().any(|secure| scheme.eq_ignore_ascii_case(secure)) {
-            return Err(error("its prefix asks for TLS or SASL, which this client does not have"));
-        }
+        let rest = text.trim().split_once("://").map_or(text.trim(), |(_, rest)| rest);
         let (host, port) = match rest.rsplit_once(':') {
             Some((host, port)) if !rest.ends_with(']') => {
                 (host, port.parse().map_err(|_| error("the port is not a number up to 65535"))?)
@@ -125,7 +122,6 @@ mod tests {
             (":9092", "missing"),
             ("::1:9092", "brackets"),
             ("\"a:1", "quotes"),
-            ("sasl_ssl://a:1", "TLS"),
             ("kafka://me:hunter2@a:1", "login"),
         ] {
             let message = text.parse::<Address>().unwrap_err().to_string();

@@ -72,8 +72,11 @@ pub async fn read_frame(stream: &mut (impl AsyncRead + Unpin), frames: &mut Fram
         if let Some(frame) = frames.next_frame().map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))? {
             return Ok(frame);
         }
-        if stream.read_buf(&mut frames.space()).await? == 0 {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the other end closed it"));
+        // Under TLS, a close with no goodbye is an error. Frames have their sizes, so here it is like any other close.
+        match stream.read_buf(&mut frames.space()).await {
+            Ok(1..) => {}
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
+            _ => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the other end closed it")),
         }
     }
 }

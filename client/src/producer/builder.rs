@@ -146,8 +146,17 @@ impl ProducerBuilder {
     }
 
     /// Starts the producer. It connects to brokers as it needs them.
+    ///
+    /// If the client's settings have a `transactional.id`, it refuses to send, since that would be outside any transaction.
     pub fn build(self) -> Producer {
-        Producer::start(self.client, self.config, None)
+        let expects_transactions = self.client.transactional_id().is_some();
+        let producer = Producer::start(self.client, self.config, None);
+        if expects_transactions {
+            let refusal = Error::config("transactional.id is set, and this producer has no transactions")
+                .with_hint("give `Client::transactional_id` to `ProducerBuilder::transactional`, or set it to nothing");
+            producer.shared.update(|accumulator| accumulator.close(refusal));
+        }
+        producer
     }
 
     /// How long a transaction may stay open before its coordinator aborts it. The default is 60 s.

@@ -11,6 +11,8 @@ pub enum Partitioner {
     Murmur2,
     /// As librdkafka does by default, for topics that it has been writing to.
     Crc32,
+    /// As Sarama does by default, and librdkafka with `fnv1a_random`.
+    Fnv1a,
 }
 
 impl Partitioner {
@@ -29,6 +31,7 @@ impl Partitioner {
         let hash = match self {
             Self::Murmur2 => murmur2(key) & 0x7fff_ffff,
             Self::Crc32 => crc32(key),
+            Self::Fnv1a => fnv1a(key).cast_signed().unsigned_abs(),
         };
         (hash % partitions) as i32
     }
@@ -38,6 +41,10 @@ fn crc32(key: &[u8]) -> u32 {
     let mut crc = flate2::Crc::new();
     crc.update(key);
     crc.sum()
+}
+
+fn fnv1a(key: &[u8]) -> u32 {
+    key.iter().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
 }
 
 /// MurmurHash2 with Kafka's seed.

@@ -97,6 +97,8 @@ macro_rules! broker_keys {
 
 broker_keys! {
     "advertised.listeners": Text,
+    "allow.everyone.if.no.acl.found": Flag => "false",
+    "authorizer.class.name": Text,
     "auto.create.topics.enable": Flag => "true",
     "broker.id": Int(-1),
     "broker.rack": Text,
@@ -128,6 +130,7 @@ broker_keys! {
     "replica.selector.class": Text,
     "security.inter.broker.protocol": Text,
     "socket.request.max.bytes": Int(1) => "104857600",
+    "super.users": Text,
     "transaction.max.timeout.ms": Int(1) => "900000",
     // In Kafka this is a feature level, chosen when the storage is formatted.
     "transaction.version": Int(0) => "2",
@@ -150,8 +153,12 @@ impl Settings {
         checked.collect::<Result<_>>().map(Self)
     }
 
+    pub fn key(name: &str) -> Option<Key> {
+        BROKER_KEYS.iter().find(|key| key.name == name).copied()
+    }
+
     pub fn takes_effect(name: &str) -> bool {
-        BROKER_KEYS.iter().any(|key| key.name == name)
+        Self::key(name).is_some()
     }
 
     pub fn set(&mut self, name: &'static str, value: impl ToString) {
@@ -170,7 +177,7 @@ impl Settings {
     /// The value in force.
     pub fn get<T: FromStr + Default>(&self, name: &str) -> T {
         debug_assert!(Self::takes_effect(name), "{name} is not in the table");
-        let default = || BROKER_KEYS.iter().find(|key| key.name == name)?.default;
+        let default = || Self::key(name)?.default;
         self.given(name).or_else(default).and_then(|value| value.parse().ok()).unwrap_or_default()
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use ottla::net::Address;
 
+use super::SecurityPlan;
 use crate::{Error, Result};
 
 pub const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
@@ -18,6 +19,7 @@ pub struct Listener {
     pub advertised: Option<Address>,
     pub protocol: &'static str,
     pub is_controller: bool,
+    pub security: SecurityPlan,
 }
 
 pub fn entries(list: &str) -> impl Iterator<Item = &str> {

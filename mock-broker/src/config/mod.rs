@@ -1,16 +1,22 @@
 //! A broker's settings, under Kafka's names.
 
+mod dynamic;
 mod keys;
 mod listeners;
+mod security;
 mod startup;
 mod topic;
 
 use std::collections::BTreeMap;
 
-pub(crate) use keys::{Key, Settings, is_kafkas, nearest};
+pub(crate) use dynamic::{DynamicSettings, apply_changes, is_dynamic, is_secret};
+pub(crate) use keys::{Key, Kind, Settings, is_kafkas, nearest};
 pub(crate) use listeners::Listener;
 #[cfg(feature = "compose")]
 pub(crate) use listeners::{PROTOCOLS, entries, parse_entry};
+#[cfg(feature = "tls")]
+pub(crate) use security::ClientAuth;
+pub(crate) use security::{SaslPlan, SecurityPlan, TlsPlan};
 pub(crate) use startup::{LEGACY_ADDRESS_KEYS, NodePlan};
 pub(crate) use topic::TopicSettings;
 
@@ -52,6 +58,8 @@ pub struct BrokerConfig {
     pub(crate) notes: Vec<String>,
     /// The first key given to `set` that Kafka does not have.
     pub(crate) unknown_key: Option<String>,
+    /// Serves every listener as plain text and enforces no ACL, for checks that are about addresses alone.
+    pub(crate) is_unsecured: bool,
 }
 
 impl BrokerConfig {
@@ -109,6 +117,7 @@ impl BrokerConfig {
     pub(crate) fn overlaid(mut self, common: &Self) -> Self {
         self.values.extend(common.values.clone());
         self.host = self.host.or_else(|| common.host.clone());
+        self.is_unsecured |= common.is_unsecured;
         self.unknown_key = self.unknown_key.or_else(|| common.unknown_key.clone());
         self
     }

@@ -2,12 +2,13 @@
 //!
 //! Kafka does not check that an advertised address resolves or leads back to the broker, and so neither does this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ottla::net::Address;
 
 use super::listeners::{self, Listener, PROTOCOLS, entries};
-use super::{BrokerConfig, Rules, Settings, keys};
+use super::security::SecurityReader;
+use super::{BrokerConfig, Rules, SecurityPlan, Settings, keys};
 use crate::{Error, Result, SimHost};
 
 /// How addresses were set before listeners. Kafka 3.0 dropped these.
@@ -80,17 +81,20 @@ impl NodePlan {
             settings,
             rules: config.rules,
             host: config.host.clone(),
-            notes: notes(config),
+            notes: Vec::new(),
         };
         if let Some((_, is_controller)) = roles.filter(|_| config.rules.are_kafkas()) {
             plan.check_quorum(is_controller)?;
         }
         plan.check_advertised(config)?;
-        let secured =
-            plan.listeners.iter().filter(|listener| listener.protocol != "PLAINTEXT" && !listener.is_controller);
-        plan.notes.extend(secured.map(|listener| {
-            format!("listener {} is {}, and is served here as PLAINTEXT", listener.name, listener.protocol)
-        }));
+        let mut security = SecurityReader::new(config);
+        for listener in &mut plan.listeners {
+            listener.security = security.read(listener)?;
+        }
+        if config.is_unsecured {
+            plan.settings.set("authorizer.class.name", "");
+        }
+        plan.notes = [notes(config, &security.used), security.notes].concat();
         Ok(plan)
     }
 
@@ -185,7 +189,9 @@ impl NodePlan {
             INTER_BROKER,
             "it is {name}, which is not among the advertised listeners ({choices})"
         );
-        if self.listeners.iter().any(|listener| listener.name == name && listener.protocol.starts_with("SASL")) {
+        let has_sasl =
+            self.listeners.iter().any(|listener| listener.name == name && listener.protocol.starts_with("SASL"));
+        if has_sasl && self.rules.are_kafkas() {
             let mechanism = config.get(INTER_BROKER_MECHANISM).unwrap_or("GSSAPI");
             let own = format!("listener.name.{}.sasl.enabled.mechanisms", name.to_ascii_lowercase());
             let enabled = config.get(&own).or(config.get("sasl.enabled.mechanisms")).unwrap_or("GSSAPI");
@@ -282,7 +288,14 @@ fn read_listeners(config: &BrokerConfig, settings: &Settings, id: i32, is_kraft:
             Some(list) => list.iter().find(|(listed, _)| *listed == name).map(|(_, address)| address.clone()),
             None => (!is_controller).then(|| bind.clone()),
         };
-        Listener { protocol: protocols[&name], name, bind, advertised, is_controller }
+        Listener {
+            protocol: protocols[&name],
+            name,
+            bind,
+            advertised,
+            is_controller,
+            security: SecurityPlan::default(),
+        }
     };
     Ok(bound.into_iter().map(listener).collect())
 }
@@ -308,11 +321,10 @@ fn protocol_map(
         .collect())
 }
 
-fn notes(config: &BrokerConfig) -> Vec<String> {
+fn notes(config: &BrokerConfig, used: &BTreeSet<&str>) -> Vec<String> {
     let (mut notes, mut idle) = (config.notes.clone(), Vec::new());
-    for key in
-        config.values.keys().map(String::as_str).filter(|key| !Settings::takes_effect(key) && *key != "cluster.id")
-    {
+    let takes_effect = |key: &str| Settings::takes_effect(key) || used.contains(key) || key == "cluster.id";
+    for key in config.values.keys().map(String::as_str).filter(|key| !takes_effect(key)) {
         match keys::nearest(key) {
             _ if LEGACY_ADDRESS_KEYS.contains(&key) && has_legacy_addresses(config) => {}
             _ if LEGACY_ADDRESS_KEYS.contains(&key) => {

@@ -64,6 +64,7 @@ pub struct TopicSettings {
     pub max_batch_bytes: usize,
     pub min_in_sync: usize,
     pub compacted: bool,
+    pub deletes: bool,
     pub log_append_time: bool,
     /// How far a record's time may be before and after the broker's.
     pub timestamp_slack: (i64, i64),
@@ -76,10 +77,10 @@ impl TopicSettings {
     ) -> Result<Self, Refusal> {
         let mut settings = Self::default();
         for (name, value) in pairs {
-            let key = TOPIC_KEYS.iter().find(|(key, _)| key.name == name);
+            let key = Self::key(name);
             require!(key.is_some(), INVALID_CONFIG, "there is no topic setting `{name}`");
             require!(value.is_some(), INVALID_CONFIG, "the topic setting {name} cannot be null");
-            for ((key, _), value) in key.into_iter().zip(value) {
+            for (key, value) in key.into_iter().zip(value) {
                 let checked = key.kind.check(value).map_err(|problem| format!("{name}: {problem}"));
                 settings.own.insert(
                     key.name,
@@ -93,10 +94,24 @@ impl TopicSettings {
             max_batch_bytes: number("max.message.bytes") as usize,
             min_in_sync: number("min.insync.replicas") as usize,
             compacted: values["cleanup.policy"].contains("compact"),
+            deletes: values["cleanup.policy"].contains("delete") || values["cleanup.policy"].is_empty(),
             log_append_time: values["message.timestamp.type"] == "LogAppendTime",
             timestamp_slack: (number("message.timestamp.before.max.ms"), number("message.timestamp.after.max.ms")),
             own: settings.own,
         })
+    }
+
+    pub fn key(name: &str) -> Option<Key> {
+        TOPIC_KEYS.iter().map(|(key, _)| *key).find(|key| key.name == name)
+    }
+
+    /// The values that were set on the topic itself.
+    pub fn own(&self) -> BTreeMap<String, String> {
+        self.own.iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
+    }
+
+    pub fn of_values(values: &BTreeMap<String, String>, broker: &Settings) -> Result<Self, Refusal> {
+        Self::new(values.iter().map(|(name, value)| (&**name, Some(&**value))), broker)
     }
 
     /// Each setting, its value in force, and where that comes from.

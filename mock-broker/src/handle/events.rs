@@ -72,8 +72,7 @@ impl Cluster {
                 INVALID_REQUEST,
                 "broker {broker} is not a replica of the partition"
             );
-            partition.truncate(partition.end_at(broker));
-            partition.move_to(broker);
+            partition.elect_uncleanly(broker);
             Ok(())
         })
     }
@@ -111,7 +110,9 @@ impl Cluster {
 
     /// Gives a topic so many more partitions.
     pub fn add_partitions(&self, topic: &str, count: i32) -> Result<()> {
-        self.shell().update(|machine, _| machine.add_partitions(topic, count)).map_err(|refusal| refusal.about(topic))
+        self.shell()
+            .update(|machine, _| machine.add_partitions(topic, machine.plan_partitions(topic, count, Vec::new())?))
+            .map_err(|refusal| refusal.about(topic))
     }
 
     fn in_group(

@@ -3,6 +3,7 @@
 mod events;
 mod inspect;
 mod nodes;
+mod security;
 mod wait;
 
 use std::fmt;
@@ -19,6 +20,7 @@ pub use wait::Wait;
 use crate::builder::TopicPlan;
 use crate::config::NodePlan;
 use crate::machine::{Machine, NewTopic};
+use crate::security::Secrets;
 use crate::shell::{DeadPort, Runner, Shell, Site};
 use crate::{BrokerConfig, ClusterBuilder, Result, lock};
 
@@ -31,6 +33,7 @@ struct Running {
     nodes: Mutex<Vec<Node>>,
     /// What a broker that is added later is modelled on.
     first_config: BrokerConfig,
+    secrets: Secrets,
     notes: Vec<String>,
     timer: AbortHandle,
     _dead_port: Option<DeadPort>,
@@ -73,7 +76,10 @@ impl Cluster {
         let site = Site::of(first.host.as_ref());
         let (clock, seed) = site.clock_and_seed();
         let cluster_id = configs.iter().find_map(|config| config.get("cluster.id")).map(String::from);
-        let shell = Shell::new(Machine::new(cluster_id, first.settings.clone(), builder.memory_limit, seed), clock);
+        let mut machine = Machine::new(cluster_id, (first.id, first.settings.clone()), builder.memory_limit, seed);
+        machine.scram_users = builder.secrets.scram_credentials()?;
+        machine.authorizer.iter_mut().for_each(|authorizer| authorizer.acls.extend(builder.acls.iter().cloned()));
+        let shell = Shell::new(machine, clock);
         let mut notes = Vec::new();
         for note in plans.iter().flat_map(|plan| &plan.notes) {
             if !notes.contains(note) {
@@ -87,6 +93,7 @@ impl Cluster {
             shell,
             nodes: Mutex::default(),
             first_config,
+            secrets: builder.secrets.clone(),
             notes,
             timer,
             _dead_port: dead_port,
@@ -163,8 +170,10 @@ impl Cluster {
     }
 
     /// Starts on an `ottla` client of this cluster. On a simulated network it runs on the first broker's host.
+    ///
+    /// On a secured listener it trusts the cluster's authority, is certified as `CN=client`, and logs in as the first user.
     pub fn client_builder(&self) -> ClientBuilder {
-        let builder = Client::builder(self.bootstrap_servers());
+        let builder = self.secure(Client::builder(self.bootstrap_servers()));
         match lock(&self.0.nodes).first().and_then(|node| node.plan.host.clone()) {
             Some(host) => builder.network(host),
             None => builder,

@@ -1,6 +1,6 @@
 //! Starting, stopping and adding brokers.
 
-use std::net::SocketAddr;
+use std::{collections::BTreeSet, net::SocketAddr, sync::Arc};
 
 use ottla::net::Address;
 use ottla_protocol::ErrorCode;
@@ -8,6 +8,7 @@ use ottla_protocol::ErrorCode;
 use super::Cluster;
 use crate::config::{Listener, NodePlan};
 use crate::machine::Broker;
+use crate::security::Guard;
 use crate::shell::{DeadPort, Door, OpenListener, Site};
 use crate::{BrokerConfig, Error, Result, lock};
 
@@ -19,6 +20,8 @@ pub struct ListenerInfo {
     pub node: i32,
     /// The listener's name, in capitals.
     pub name: String,
+    /// Its security protocol, such as `SASL_SSL`.
+    pub protocol: &'static str,
     /// What it is bound to.
     pub bound: SocketAddr,
     /// An address that leads to it: from this machine, or on a simulated network from the containers beside it.
@@ -40,7 +43,14 @@ impl ListenerInfo {
             Site::Real => Address::new("127.0.0.1", bound.port()),
             Site::Simulated(host) => Address::new(&host.name(), bound.port()),
         };
-        Self { node, name: planned.name.clone(), bound, address, advertised, is_controller: planned.is_controller }
+        let (name, protocol, is_controller) = (planned.name.clone(), planned.protocol, planned.is_controller);
+        Self { node, name, protocol, bound, address, advertised, is_controller }
+    }
+
+    /// The hosts by which a client may know it.
+    fn hosts(&self) -> Vec<&str> {
+        let own = self.advertised.iter().chain([&self.address]).map(Address::host);
+        BTreeSet::from_iter(own.chain(["localhost", "127.0.0.1", "::1"])).into_iter().collect()
     }
 }
 
@@ -112,7 +122,10 @@ impl Cluster {
             let before = node.listeners.get(index).map(|listener| Address::from(listener.bound));
             let (acceptor, bound) = site.listen(before.as_ref().unwrap_or(&planned.bind), runtime)?;
             node.listeners.extend(before.is_none().then(|| ListenerInfo::new(id, planned, bound, &site)));
-            acceptors.push(acceptor);
+            acceptors.push((
+                acceptor,
+                Arc::new(Guard::new(&planned.security, &node.listeners[index].hosts(), &self.0.secrets)?),
+            ));
         }
         let incarnation = self.shell().update(|machine, now| {
             if node.plan.is_broker {
@@ -121,14 +134,14 @@ impl Cluster {
             }
             machine.brokers.get(&id).map_or(0, |broker| broker.incarnation)
         });
-        let open = acceptors.into_iter().zip(&node.listeners).map(|(acceptor, listener)| {
+        let open = acceptors.into_iter().zip(&node.listeners).map(|((acceptor, guard), listener)| {
             let door = Door {
                 node: id,
                 incarnation,
                 listener: listener.name.as_str().into(),
                 is_controller: listener.is_controller || !node.plan.is_broker,
             };
-            OpenListener::for_kafka(acceptor, runtime, self.shell(), door)
+            OpenListener::for_kafka(acceptor, runtime, self.shell(), door, guard)
         });
         node.open = open.collect();
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use ottla_protocol::{AnyResponse, ErrorCode};
+use ottla_protocol::{AnyResponse, ApiKey, ErrorCode};
 
 pub type ConnectionId = u64;
 
@@ -42,6 +42,8 @@ pub struct Call<'a> {
     pub is_controller: bool,
     pub client_id: &'a str,
     pub client_ip: IpAddr,
+    pub principal: &'a str,
+    pub api: ApiKey,
     pub version: i16,
     /// Milliseconds since 1970.
     pub now: i64,

@@ -1,6 +1,7 @@
 //! The cluster as a state machine: a request and the time go in, and a reply or a deadline comes out. It does no I/O.
 
 mod apis;
+mod authorizer;
 mod call;
 mod compaction;
 mod groups;
@@ -8,9 +9,12 @@ mod intake;
 mod log;
 mod partition;
 mod producers;
+mod quotas;
+mod reassignment;
 mod replication;
 mod requests;
 mod sessions;
+mod settings;
 mod subjects;
 mod topics;
 mod transactions;
@@ -18,6 +22,7 @@ mod transactions;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ottla::net::Address;
+use ottla_protocol::sasl::scram::{Credential, Hash};
 use ottla_protocol::{AnyResponse, ErrorCode, Uuid};
 
 pub(crate) use call::{Call, ConnectionId, Injected, Reply, Scope};
@@ -28,7 +33,7 @@ pub use requests::SeenRequest;
 pub(crate) use subjects::Subjects;
 pub(crate) use topics::{NewTopic, OFFSETS_TOPIC};
 
-use crate::config::Settings;
+use crate::config::{DynamicSettings, Settings};
 
 #[derive(Debug)]
 pub(crate) struct Broker {
@@ -51,6 +56,12 @@ pub(crate) struct Machine {
     pub brokers: BTreeMap<i32, Broker>,
     /// The first broker's settings, which stand for the cluster's.
     pub settings: Settings,
+    /// That broker, and its settings before any was changed.
+    started_with: (i32, Settings),
+    dynamic_settings: DynamicSettings,
+    pub authorizer: Option<authorizer::Authorizer>,
+    pub scram_users: BTreeMap<(String, Hash), Credential>,
+    quotas: quotas::Quotas,
     pub topics: topics::Topics,
     pub groups: groups::Groups,
     pub transactions: transactions::Transactions,
@@ -66,12 +77,17 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(cluster_id: Option<String>, settings: Settings, memory_limit: usize, seed: u64) -> Self {
+    pub fn new(cluster_id: Option<String>, first: (i32, Settings), memory_limit: usize, seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         Self {
             cluster_id: cluster_id.unwrap_or_else(|| new_id(&mut rng).to_string()),
             brokers: BTreeMap::new(),
-            settings,
+            settings: first.1.clone(),
+            authorizer: authorizer::Authorizer::new(&first.1),
+            started_with: first,
+            dynamic_settings: DynamicSettings::default(),
+            scram_users: BTreeMap::new(),
+            quotas: quotas::Quotas::new(),
             topics: topics::Topics::default(),
             groups: groups::Groups::default(),
             sessions: sessions::Sessions::default(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ottla_protocol::ErrorCode;
 
 use super::producers::{Appended, Producers};
-use super::{ConnectionId, intake::Checked, log::Log};
+use super::{ConnectionId, intake::Checked, log::Log, reassignment::Reassignment};
 use crate::config::TopicSettings;
 use crate::error::{Refusal, require};
 
@@ -25,6 +25,7 @@ pub struct Partition {
     pub lagging: BTreeSet<i32>,
     /// Where the log of each replica that is not in sync ends.
     pub behind: BTreeMap<i32, i64>,
+    pub reassignment: Option<Reassignment>,
     pub log: Log,
     pub producers: Producers,
     /// Connections with a fetch that waits for this partition.

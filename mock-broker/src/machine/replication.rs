@@ -46,6 +46,7 @@ impl Partition {
         if leader != self.leader {
             self.set_leader(leader);
         }
+        self.finish_move_if_ready();
     }
 
     /// Makes any broker the leader, first copying the partition to it in place of the last replica if need be.
@@ -56,6 +57,12 @@ impl Partition {
         }
         self.lagging.remove(&broker);
         self.set_leader(Some(broker));
+    }
+
+    /// Makes a replica the leader whether or not it is in sync. The records that it lacks are lost.
+    pub fn elect_uncleanly(&mut self, broker: i32) {
+        self.truncate(self.end_at(broker));
+        self.move_to(broker);
     }
 
     /// Loses the records from `offset` on, and with them what was known of their producers.
@@ -79,7 +86,7 @@ impl Machine {
         self.review_coordinators(now);
     }
 
-    /// Changes a partition on a test's behalf, and lets everything that depends on it notice.
+    /// Changes a partition on behalf of a test or an administrator, and lets everything that depends on it notice.
     pub fn steer<T>(
         &mut self,
         topic: &str,

@@ -22,9 +22,11 @@ pub struct SeenRequest {
     pub listener: Arc<str>,
     /// The name that the client gave itself.
     pub client_id: Arc<str>,
+    /// Whom the connection is from, such as `User:alice` or `User:ANONYMOUS`.
+    pub principal: Arc<str>,
     /// When it came, in milliseconds since 1970.
     pub time: i64,
-    /// Its fields. The record batches of a Produce request are left out.
+    /// Its fields. The record batches of a Produce request are left out, and `Debug` does not show a login's messages.
     pub request: Arc<AnyRequest>,
 }
 

@@ -75,6 +75,22 @@ impl Machine {
                     .iter()
                     .for_each(|topic| add(topic.name.as_deref().unwrap_or_default(), topic.topic_id, Vec::new()));
             }
+            AnyRequest::CreatePartitions(request) => {
+                request.topics.iter().for_each(|topic| add(&topic.name, Uuid::NONE, Vec::new()))
+            }
+            AnyRequest::DeleteRecords(request) => {
+                each!(&request.topics, topic => &topic.name, Uuid::NONE, partitions.partition_index)
+            }
+            AnyRequest::AlterPartitionReassignments(request) => {
+                each!(&request.topics, topic => &topic.name, Uuid::NONE, partitions.partition_index)
+            }
+            AnyRequest::OffsetDelete(request) => {
+                each!(&request.topics, topic => &topic.name, Uuid::NONE, partitions.partition_index)
+            }
+            AnyRequest::ElectLeaders(request) => {
+                let topics = request.topic_partitions.iter().flatten();
+                topics.for_each(|topic| add(&topic.name, Uuid::NONE, topic.partitions.clone()))
+            }
             _ => {}
         }
         subjects
@@ -90,6 +106,7 @@ fn groups(request: &AnyRequest) -> Vec<&String> {
         AnyRequest::OffsetCommit(request) => vec![&request.group_id],
         AnyRequest::TxnOffsetCommit(request) => vec![&request.group_id],
         AnyRequest::AddOffsetsToTxn(request) => vec![&request.group_id],
+        AnyRequest::OffsetDelete(request) => vec![&request.group_id],
         AnyRequest::JoinGroup(request) => vec![&request.group_id],
         AnyRequest::SyncGroup(request) => vec![&request.group_id],
         AnyRequest::Heartbeat(request) => vec![&request.group_id],

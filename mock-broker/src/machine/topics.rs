@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::batch::{Marker, RecordBatch};
 use ottla_protocol::{ErrorCode, Uuid};
 
@@ -196,22 +197,32 @@ impl Machine {
             INVALID_REQUEST,
             "with assignments, the counts must both be -1"
         );
-        for replicas in &new.assignments {
-            let is_sound =
-                |(index, id): (usize, &i32)| self.brokers.contains_key(id) && !replicas[..index].contains(id);
-            let any_live = || replicas.iter().any(|id| self.brokers[id].is_live);
+        self.check_replica_lists(&new.assignments, new.assignments[0].len())?;
+        Ok(new.assignments)
+    }
+
+    fn check_replica_lists(&self, lists: &[Vec<i32>], length: usize) -> Result<(), Refusal> {
+        for replicas in lists {
+            self.check_replicas(replicas)?;
+            let any_live = replicas.iter().any(|id| self.brokers[id].is_live);
+            require!(any_live, INVALID_REPLICA_ASSIGNMENT, "none of the brokers {replicas:?} is live");
             require!(
-                replicas.iter().enumerate().all(is_sound) && any_live(),
-                INVALID_REPLICA_ASSIGNMENT,
-                "{replicas:?} is not a list of distinct brokers with one live"
-            );
-            require!(
-                replicas.len() == new.assignments[0].len(),
+                replicas.len() == length,
                 INVALID_REPLICA_ASSIGNMENT,
                 "the partitions differ in their number of replicas"
             );
         }
-        Ok(new.assignments)
+        Ok(())
+    }
+
+    pub fn check_replicas(&self, replicas: &[i32]) -> Result<(), Refusal> {
+        let is_sound = |(index, id): (usize, &i32)| self.brokers.contains_key(id) && !replicas[..index].contains(id);
+        require!(
+            !replicas.is_empty() && replicas.iter().enumerate().all(is_sound),
+            INVALID_REPLICA_ASSIGNMENT,
+            "{replicas:?} is not a list of distinct brokers"
+        );
+        Ok(())
     }
 
     pub fn add_topic(&mut self, topic: Topic) -> &Topic {
@@ -224,14 +235,24 @@ impl Machine {
         topics.by_id.entry(topic.id).or_insert(topic)
     }
 
-    pub fn add_partitions(&mut self, name: &str, count: i32) -> Result<(), Refusal> {
+    /// Lays out so many more partitions for a topic, on the `chosen` replicas if there are any.
+    pub fn plan_partitions(&self, name: &str, count: i32, chosen: Vec<Vec<i32>>) -> Result<Vec<Partition>, Refusal> {
+        let copies = self.topics.get(name)?.partitions[0].replicas.len();
         require!(count > 0, INVALID_PARTITIONS, "the number of partitions to add must be at least 1");
-        let replication_factor = self.topics.get(name)?.partitions[0].replicas.len() as i32;
-        let new = self.lay_out(self.place_replicas(&NewTopic {
-            partitions: count,
-            replication_factor,
-            ..NewTopic::named(name)
-        })?)?;
+        if chosen.is_empty() {
+            let new = NewTopic { partitions: count, replication_factor: copies as i32, ..NewTopic::named(name) };
+            return self.lay_out(self.place_replicas(&new)?);
+        }
+        require!(
+            chosen.len() == count as usize,
+            INVALID_REPLICA_ASSIGNMENT,
+            "each new partition needs one list of replicas"
+        );
+        self.check_replica_lists(&chosen, copies)?;
+        self.lay_out(chosen)
+    }
+
+    pub fn add_partitions(&mut self, name: &str, new: Vec<Partition>) -> Result<(), Refusal> {
         let topics = &mut self.topics;
         (topics.version, topics.partition_count, topics.next_leader) =
             (topics.version + 1, topics.partition_count + new.len(), topics.next_leader + new.len());
@@ -239,9 +260,13 @@ impl Machine {
         Ok(())
     }
 
-    /// A partition that a request names, unless a fault rule refuses it.
+    /// A partition that a request names, unless the ACLs or a fault rule refuse it.
     pub fn partition_for(&self, call: Call, topic: TopicRef, index: i32) -> Result<&Partition, ErrorCode> {
-        let topic = self.topics.get(topic)?;
+        let found = self.topics.get(topic);
+        // Whether a topic exists is not told to those who may not use it.
+        let name = if let TopicRef::Name(name) = topic { name } else { &found?.name };
+        self.authorize(call, ResourceType::Topic, name)?;
+        let topic = found?;
         call.fault_in(&topic.name, Some(index))?;
         topic.partition(index)
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ottla_protocol::ErrorCode;
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::batch::Marker;
 
 use super::topics::TRANSACTIONS_TOPIC;
@@ -88,6 +89,7 @@ impl Machine {
     }
 
     pub fn check_transaction_coordinator(&self, call: Call, id: &str) -> Result<(), ErrorCode> {
+        self.authorize(call, ResourceType::TransactionalId, id)?;
         call.fault()?;
         match self.coordinator(TRANSACTIONS_TOPIC, id) {
             _ if id.is_empty() => Err(ErrorCode::INVALID_REQUEST),

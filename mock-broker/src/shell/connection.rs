@@ -12,7 +12,7 @@ use tokio::{io::AsyncWriteExt, time::sleep};
 use super::{Door, Mailbox, Shell, site::Accepted};
 use crate::faults::{Action, RuleState};
 use crate::machine::{Call, ConnectionId, Injected, Intake, Machine, Reply, check_request};
-use crate::{SeenRequest, lock};
+use crate::{SeenRequest, lock, security::Login};
 
 type Fault = Option<(Arc<RuleState>, Action)>;
 
@@ -24,21 +24,26 @@ pub struct Connection {
     stream: Box<dyn Stream>,
     client_ip: IpAddr,
     client_id: Arc<str>,
+    login: Login,
     frames: FrameBuffer,
     /// A request that came while the one before it was waiting.
     next_frame: Option<Bytes>,
 }
 
 impl Connection {
-    pub fn new(shell: Arc<Shell>, door: Door, (stream, client_ip): Accepted) -> Self {
+    pub fn new(shell: Arc<Shell>, door: Door, (stream, client_ip): Accepted, login: Login) -> Self {
         let ((id, mailbox), frames) = (shell.register(), FrameBuffer::new(shell.frame_limit));
-        Self { shell, door, id, mailbox, stream, client_ip, client_id: "".into(), frames, next_frame: None }
+        Self { shell, door, id, mailbox, stream, client_ip, client_id: "".into(), login, frames, next_frame: None }
     }
 
     pub async fn serve(mut self) {
         let error = loop {
             if let Err(error) = self.serve_one().await {
                 break error;
+            }
+            if self.login.has_failed() {
+                tracing::info!(broker = self.door.node, client = ?self.client_id, "a login failed");
+                return;
             }
         };
         if error.kind() == io::ErrorKind::InvalidData {
@@ -51,6 +56,9 @@ impl Connection {
             Some(frame) => frame,
             None => read_frame(&mut self.stream, &mut self.frames).await?,
         };
+        if self.login.awaits_bare_frame() {
+            return self.serve_bare_login(&frame).await;
+        }
         let (header, mut request) = match decode_request(&frame) {
             Ok(decoded) => decoded,
             Err(error) => match RequestHeader::peek(&frame) {
@@ -92,6 +100,19 @@ impl Connection {
         }
     }
 
+    /// With no header there is no room for an error, so a refusal is only a closed connection.
+    async fn serve_bare_login(&mut self, message: &[u8]) -> io::Result<()> {
+        let now = self.shell.now();
+        let Ok(answer) = self.shell.read(|machine| self.login.step(message, now, machine)) else { return Ok(()) };
+        let size = (answer.0.len() as u32).to_be_bytes();
+        self.write(Buf::chain(&size[..], answer.0)).await
+    }
+
+    async fn write(&mut self, mut bytes: impl Buf) -> io::Result<()> {
+        self.stream.write_all_buf(&mut bytes).await?;
+        self.stream.flush().await
+    }
+
     fn see(&mut self, header: &RequestHeader, request: AnyRequest) -> SeenRequest {
         if let Some(client_id) = header.client_id.as_deref().filter(|client_id| *client_id != &*self.client_id) {
             self.client_id = client_id.into();
@@ -103,6 +124,7 @@ impl Connection {
             broker: self.door.node,
             listener,
             client_id,
+            principal: self.login.principal().clone(),
             time,
             request: Arc::new(request),
         }
@@ -145,6 +167,8 @@ impl Connection {
             is_controller: self.door.is_controller,
             client_id: &seen.client_id,
             client_ip: self.client_ip,
+            principal: &seen.principal,
+            api: seen.api,
             version: seen.version,
             now: 0,
             since: 0,
@@ -156,7 +180,13 @@ impl Connection {
                 (call.now, call.since) = (now, if call.is_first { now } else { call.since });
                 let has_stopped =
                     machine.brokers.get(&call.broker).is_some_and(|broker| broker.incarnation != self.door.incarnation);
-                (!has_stopped).then(|| machine.handle(call, &seen.request, std::mem::take(&mut batches)))
+                (!has_stopped).then(|| {
+                    match call.is_first.then(|| self.login.intercept(call, &seen.request, machine)) {
+                        Some(Ok(Some(response))) => Reply::Send(response),
+                        Some(Err(why)) => Reply::Close(why),
+                        Some(Ok(None)) | None => machine.handle(call, &seen.request, std::mem::take(&mut batches)),
+                    }
+                })
             });
             call.is_first = false;
             match reply.ok_or_else(hang_up)? {
@@ -234,7 +264,7 @@ impl Connection {
         let frame = encode(header.correlation_id, header.version, &response).map_err(refuse)?;
         drop(response);
         let size = frame.remaining() / if matches!(action, Some(Action::HalfFrame)) { 2 } else { 1 };
-        self.stream.write_all_buf(&mut frame.take(size)).await?;
+        self.write(frame.take(size)).await?;
         match action {
             Some(Action::HalfFrame) => return Err(hang_up()),
             Some(Action::Throttle(time)) => sleep(time).await,

@@ -8,7 +8,7 @@ use tokio::{runtime::Handle, time::sleep};
 
 use super::site::{Accepted, Acceptor};
 use super::{Shell, connection::Connection};
-use crate::lock;
+use crate::{lock, security::Guard};
 
 /// How long to stop accepting when the process is out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -59,9 +59,16 @@ impl OpenListener {
         Self { acceptor, task: task.abort_handle() }
     }
 
-    pub fn for_kafka(acceptor: Acceptor, runtime: &Handle, shell: &Arc<Shell>, door: Door) -> Self {
+    pub fn for_kafka(acceptor: Acceptor, runtime: &Handle, shell: &Arc<Shell>, door: Door, guard: Arc<Guard>) -> Self {
         let shell = shell.clone();
-        Self::new(acceptor, runtime, move |accepted| Connection::new(shell.clone(), door.clone(), accepted).serve())
+        Self::new(acceptor, runtime, move |(stream, client_ip)| {
+            let (shell, door, guard) = (shell.clone(), door.clone(), guard.clone());
+            async move {
+                if let Some((stream, login)) = guard.admit(stream).await {
+                    Connection::new(shell, door, (stream, client_ip), login).serve().await;
+                }
+            }
+        })
     }
 }
 

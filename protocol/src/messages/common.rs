@@ -6,6 +6,14 @@ pub const READ_UNCOMMITTED: i8 = 0;
 pub const READ_COMMITTED: i8 = 1;
 
 messages! {
+    /// Some partitions of a topic.
+    struct PartitionsOfTopic {
+        /// The topic.
+        name: String [0..],
+        /// The partitions.
+        partitions: Vec<i32> [0..],
+    }
+
     /// A partition's leader, sent with an error that says the client asked the wrong broker.
     struct LeaderIdAndEpoch {
         /// The leader, or -1 if it is unknown.

@@ -84,6 +84,10 @@ impl DescribeConfigsResource {
 impl DescribeConfigsResourceResult {
     /// The `config_source` of a value set on the topic.
     pub const FROM_TOPIC: i8 = 1;
+    /// The `config_source` of a value set on one running broker.
+    pub const FROM_BROKER: i8 = 2;
+    /// The `config_source` of a value set on the running cluster, for every broker.
+    pub const FROM_CLUSTER: i8 = 3;
     /// The `config_source` of a value that the broker was started with.
     pub const FROM_BROKER_FILE: i8 = 4;
     /// The `config_source` of a default.

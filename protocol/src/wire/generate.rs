@@ -3,7 +3,7 @@
 use arbitrary::{Result, Unstructured};
 use bytes::Bytes;
 
-use crate::{ErrorCode, Records, Uuid};
+use crate::{ErrorCode, Float, Records, Secret, Uuid};
 
 pub trait Generate: Sized {
     fn generate(source: &mut Unstructured, version: i16) -> Result<Self>;
@@ -33,6 +33,8 @@ generate_from! {
     Uuid: |source: &mut Unstructured| source.arbitrary().map(Uuid);
     String: |source| Ok(short_bytes(source)?.iter().copied().map(char::from).collect());
     Bytes: |source| Ok(Bytes::copy_from_slice(short_bytes(source)?));
+    Secret: |source| Ok(Secret(Bytes::copy_from_slice(short_bytes(source)?)));
+    Float: |source: &mut Unstructured| source.arbitrary().map(Float);
     Records: |source| Ok(Bytes::copy_from_slice(short_bytes(source)?).into());
 }
 

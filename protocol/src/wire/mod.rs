@@ -8,12 +8,14 @@ pub(crate) mod generate;
 mod message;
 mod records;
 mod types;
+mod values;
 
 pub use decode::{DecodeError, DecodeProblem, MAX_DECODED_BYTES};
 pub(crate) use decode::{Decoder, Parsed, Stop};
 pub use encode::EncodeError;
 pub(crate) use encode::{Encoder, put_varint};
 pub use records::Records;
+pub use values::{Float, Secret};
 
 /// A value with a wire form. Unreachable from outside the crate, which seals [`crate::Request`].
 pub trait Wire: Sized {

@@ -1,10 +1,10 @@
 //! The wire forms of the primitive types.
 
 use bytes::Bytes;
-use nom::number::complete::{be_i8, be_i16, be_i32, be_i64, be_u128};
+use nom::number::complete::{be_f64, be_i8, be_i16, be_i32, be_i64, be_u128};
 use nom::{Parser, bytes::complete::take, combinator::cond, multi::count};
 
-use super::{DecodeProblem, Decoder, Encoder, MAX_STRING_BYTES, Parsed, Records, Stop, Width, Wire};
+use super::{DecodeProblem, Decoder, Encoder, Float, MAX_STRING_BYTES, Parsed, Records, Secret, Stop, Width, Wire};
 use crate::{ErrorCode, Uuid, messages::HeartbeatAssignment};
 
 macro_rules! fixed_width {
@@ -27,6 +27,7 @@ fixed_width! {
     i32: be_i32, i32::from;
     i64: be_i64, i64::from;
     bool: be_i8.map(|byte| byte != 0), i8::from;
+    Float: be_f64.map(Float), |number: Float| number.0;
     ErrorCode: be_i16.map(ErrorCode), |code: ErrorCode| code.0;
     Uuid: be_u128.map(Uuid), |id: Uuid| id.0;
 }
@@ -146,6 +147,16 @@ impl Counted for Records {
 
     fn decode_content<'a>(input: &'a [u8], count: usize, decoder: &Decoder) -> Parsed<'a, Self> {
         Bytes::decode_content(input, count, decoder).map(|(rest, bytes)| (rest, bytes.into()))
+    }
+}
+
+impl Wire for Secret {
+    fn encode(&self, out: &mut Encoder) {
+        self.0.encode(out);
+    }
+
+    fn decode<'a>(input: &'a [u8], decoder: &Decoder) -> Parsed<'a, Self> {
+        Bytes::decode(input, decoder).map(|(rest, bytes)| (rest, Self(bytes)))
     }
 }
 

@@ -6,6 +6,7 @@ use ottla_protocol::{ErrorCode, messages::*};
 use tokio::time::{Instant, timeout};
 
 use super::{Answer, Call, member::Member};
+use crate::connection::Terms;
 use crate::{Error, ErrorKind, Result, consumer::Shared, coordinator::Coordinator, retry::Alarm};
 
 type InFlight<'a> = Pin<Box<dyn Future<Output = Result<Answer>> + Send + 'a>>;
@@ -61,11 +62,11 @@ async fn send_once(shared: &Shared, coordinator: &Coordinator, call: Call) -> Re
                     ErrorCode::NONE | ErrorCode::MEMBER_ID_REQUIRED => Ok(Answer::Join(response)),
                     code => Err(code.into()),
                 };
-                coordinator.call_with(request, hold, i16::MAX, read).await
+                coordinator.call_with(request, Terms::held(hold), read).await
             }
             Call::Sync(request) => {
                 coordinator
-                    .call_with(request, hold, i16::MAX, |sync| {
+                    .call_with(request, Terms::held(hold), |sync| {
                         Error::check(sync.error_code).map(|()| Answer::Sync(sync))
                     })
                     .await

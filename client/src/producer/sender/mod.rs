@@ -3,21 +3,22 @@
 mod errands;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll, time::Duration};
+use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
 
 use bytes::Bytes;
 use ottla_protocol::{Compressor, Uuid, batch::ProducerStamp, messages::*};
 use tokio::{task::JoinSet, time::Instant};
 
-use super::queue::{BROKER_MEMORY, Context, Queue, Ticket};
+use super::queue::{BROKER_MEMORY, Context, Finished, Queue, Ticket};
 use super::{
     Acks, Shared,
     accumulator::{Handover, Slot},
     receipt::Written,
     transaction::Progress,
 };
+use crate::connection::{BrokerLinks, Terms};
 use crate::retry::Alarm;
-use crate::{Error, Result, TopicInfo, config::millis, connection::BrokerLinks, partition::by_topic};
+use crate::{Error, Result, TopicInfo, config::millis, partition::by_topic};
 use errands::{Errand, Outcome};
 
 /// The newest version of Produce that does not claim the transaction protocol of KIP-890.
@@ -61,7 +62,7 @@ pub struct Sender {
     unadded: BTreeSet<Slot>,
     adding: Errand,
     errands: JoinSet<Outcome>,
-    newest_produce: i16,
+    terms: Terms,
     trouble: Option<Error>,
     scratch: Scratch,
 }
@@ -93,7 +94,7 @@ impl Sender {
             unadded: BTreeSet::new(),
             adding: Errand::default(),
             errands: JoinSet::new(),
-            newest_produce: i16::MAX,
+            terms: Terms::USUAL,
             trouble: None,
             scratch: Scratch::default(),
             shared,
@@ -175,8 +176,11 @@ impl Sender {
             }
             !queue.is_idle()
         });
-        self.newest_produce =
-            if transaction.is_some_and(|progress| !progress.is_new) { LAST_OLD_PRODUCE } else { i16::MAX };
+        self.terms = if transaction.is_some_and(|progress| !progress.is_new) {
+            Terms::up_to_version(LAST_OLD_PRODUCE)
+        } else {
+            Terms::USUAL
+        };
         let mut sent_any = false;
         by_leader.sort_unstable();
         for slots in by_leader.chunk_by(|a, b| a.0 == b.0) {
@@ -223,7 +227,7 @@ impl Sender {
         let batches =
             taken.iter().map(|(slot, ticket, _)| (*slot, *ticket, self.routes[slot.topic].info.clone())).collect();
         let request = self.request_for_taken();
-        let call = self.links.to(leader).map(|link| link.call_with(request, Duration::ZERO, self.newest_produce));
+        let call = self.links.to(leader).map(|link| link.call_with(request, self.terms));
         let response = Box::pin(async move { call?.await });
         self.in_flight.entry(leader).or_default().push_back(InFlight { batches, response });
         true
@@ -263,7 +267,11 @@ impl Sender {
             };
             let Some(queue) = self.queues.get_mut(&slot) else { continue };
             self.trouble = answer.as_ref().err().cloned();
+            let finished = self.context.finished.len();
             queue.on_answer(ticket, answer, now, &mut self.context);
+            if self.trouble.is_some() && self.context.finished.len() == finished {
+                self.shared.client.meter().count(|counts| counts.batches_retried += 1);
+            }
             match &self.trouble {
                 // The broker cannot be reached as it is set up, so the batches behind this one would fare no better.
                 Some(error) if error.diagnosis().is_some() && !error.is_retriable() => {
@@ -284,6 +292,9 @@ impl Sender {
                 // The transaction's other batches are now to be dropped.
                 self.shared.wake_sender.notify_one();
             }
+        }
+        for Finished { records, outcome, .. } in &self.context.finished {
+            self.shared.client.meter().count_produced(records.len(), outcome.is_ok());
         }
         let mut accumulator = self.shared.accumulator.lock();
         accumulator.trouble.clone_from(&self.trouble);

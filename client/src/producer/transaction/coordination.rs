@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use ottla_protocol::{ErrorCode, Request, messages::*};
 
 use super::progress::{Phase, Progress};
-use crate::coordinator::{Coordinator, Identity, Mark};
+use crate::connection::Terms;
+use crate::coordinator::{Coordinator, Identity, Mark, check_each};
 use crate::{
     Client, Error, Result, TopicPartition, config::millis, partition::by_topic, producer::ProducerConfig, sync::Lock,
 };
@@ -45,21 +46,12 @@ impl Transactions {
         &self.coordinator.key
     }
 
-    /// Learns which protocol the cluster has, and takes the id from any earlier producer.
+    /// Takes the id from any earlier producer. The handshake with its coordinator tells which protocol the cluster has.
     pub async fn start(&self) -> Result<()> {
-        let (client_software_name, client_software_version) =
-            ("ottla".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
-        let request = ApiVersionsRequest { client_software_name, client_software_version, ..Default::default() };
-        let read = |response: ApiVersionsResponse| {
-            Error::check(response.error_code)?;
-            Ok(response
-                .finalized_features
-                .iter()
-                .any(|it| it.name == "transaction.version" && it.max_version_level >= 2))
-        };
-        let ask = || self.coordinator.call(request.clone(), read);
-        self.progress.lock().is_new = self.client.attempts("finding the transaction coordinator").run(ask).await?;
-        self.finish().await
+        self.finish().await?;
+        let level = self.client.discovery.dialer.features.lock().get("transaction.version").copied();
+        self.progress.lock().is_new = level >= Some(2);
+        Ok(())
     }
 
     /// One try at a request that belongs to the present epoch. It counts as unanswered until the broker has answered.
@@ -69,10 +61,10 @@ impl Transactions {
         request: R,
         read: impl FnOnce(R::Response) -> Result<T>,
     ) -> Result<T> {
-        let (stamp, newest) = {
+        let (stamp, terms) = {
             let mut progress = self.progress.lock();
             (progress.unanswered, progress.has_started) = (progress.unanswered + 1, true);
-            (progress.stamp, if progress.is_new { i16::MAX } else { LAST_OLD_VERSION })
+            (progress.stamp, if progress.is_new { Terms::USUAL } else { Terms::up_to_version(LAST_OLD_VERSION) })
         };
         let read = |response| {
             let mut progress = self.progress.lock();
@@ -80,7 +72,7 @@ impl Transactions {
             drop(progress);
             read(response)
         };
-        to.call_with(request, Duration::ZERO, newest, read).await
+        to.call_with(request, terms, read).await
     }
 
     fn holder(&self) -> (String, i64, i16) {
@@ -99,7 +91,10 @@ impl Transactions {
             return Ok(());
         }
         self.call(&self.coordinator, request, |response| {
-            check_each(response.results.iter().map(|topic| (&*topic.name, &*topic.partitions)), partitions.len())
+            check_each(
+                response.results.iter().flat_map(|topic| answers(&topic.name, &topic.partitions)),
+                partitions.len(),
+            )
         })
         .await
     }
@@ -157,7 +152,10 @@ impl Transactions {
             ];
             let outcome = self
                 .call(offsets.coordinator, request, |response| {
-                    check_each(response.topics.iter().map(|topic| (&*topic.name, &*topic.partitions)), marks.len())
+                    check_each(
+                        response.topics.iter().flat_map(|topic| answers(&topic.name, &topic.partitions)),
+                        marks.len(),
+                    )
                 })
                 .await;
             outcome.map_err(|error| {
@@ -237,18 +235,9 @@ impl Transactions {
     }
 }
 
-/// When one partition is refused the others are not tried, and only its code says why.
-fn check_each<'a>(
-    topics: impl Iterator<Item = (&'a str, &'a [TransactionPartitionResult])> + Clone,
-    expected: usize,
-) -> Result<()> {
-    let each = || topics.clone().flat_map(|(topic, answers)| answers.iter().map(move |answer| (topic, answer)));
-    let refusals = each().filter(|(_, answer)| answer.error_code != ErrorCode::NONE);
-    match refusals.min_by_key(|(_, answer)| answer.error_code == ErrorCode::OPERATION_NOT_ATTEMPTED) {
-        Some((topic, answer)) => {
-            Err(Error::from(answer.error_code).in_partition(&(topic, answer.partition_index).into()))
-        }
-        None if each().count() < expected => Err(Error::unanswered()),
-        None => Ok(()),
-    }
+fn answers<'a>(
+    topic: &'a str,
+    partitions: &'a [TransactionPartitionResult],
+) -> impl Iterator<Item = (&'a str, i32, ErrorCode)> {
+    partitions.iter().map(move |answer| (topic, answer.partition_index, answer.error_code))
 }

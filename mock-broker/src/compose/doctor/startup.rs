@@ -93,6 +93,7 @@ pub fn check_settings(members: &mut [BrokerService], findings: &mut Vec<Finding>
 fn stand_up(members: &[BrokerService]) -> crate::Result<Standing<'_>> {
     // The offsets topic is checked by its settings, so that its fault does not hide the others.
     let builder = Cluster::builder()
+        .unsecured()
         .set("offsets.topic.replication.factor", 1)
         .set("offsets.topic.num.partitions", 1)
         .set("default.replication.factor", 1)

@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::messages::*;
 
 use crate::machine::{Call, Machine, transactions::in_old_terms};
@@ -10,6 +11,7 @@ impl Machine {
     ) -> AddOffsetsToTxnResponse {
         let AddOffsetsToTxnRequest { transactional_id: id, producer_id, producer_epoch, group_id } = request;
         let outcome = self.check_transaction_coordinator(call, id).and_then(|()| {
+            self.authorize(call, ResourceType::Group, group_id)?;
             self.transactions.begin(id, (*producer_id, *producer_epoch), call.now)?.groups.insert(group_id.clone());
             Ok(())
         });

@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
 use crate::machine::{Call, Machine, transactions::in_old_terms};
@@ -19,7 +20,12 @@ impl Machine {
             false => Err(ErrorCode::OPERATION_NOT_ATTEMPTED),
         };
         let answer = |topic: &str, partition_index| {
-            let code = self.partition_for(call, topic.into(), partition_index).and(outcome).err().unwrap_or_default();
+            let allowed = self.authorize(call, ResourceType::TransactionalId, id);
+            let code = allowed
+                .and(self.partition_for(call, topic.into(), partition_index))
+                .and(outcome)
+                .err()
+                .unwrap_or_default();
             TransactionPartitionResult { partition_index, error_code: in_old_terms(code, call.version < 2) }
         };
         let results = topics.iter().map(|TransactionTopic { name, partitions }| TransactionTopicResult {

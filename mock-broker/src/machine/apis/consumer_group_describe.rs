@@ -1,6 +1,6 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
-use super::describe_groups::GROUP_OPERATIONS;
 use crate::machine::groups::Membership;
 use crate::machine::groups::consumer::{PartitionIds, by_topic};
 use crate::machine::{Call, Machine, topics::TopicRef};
@@ -13,7 +13,12 @@ impl Machine {
     ) -> ConsumerGroupDescribeResponse {
         let groups = request.group_ids.iter().map(|id| DescribedConsumerGroup {
             group_id: id.clone(),
-            authorized_operations: if request.include_authorized_operations { GROUP_OPERATIONS } else { i32::MIN },
+            authorized_operations: self.authorized_operations(
+                call,
+                request.include_authorized_operations,
+                ResourceType::Group,
+                id,
+            ),
             ..self
                 .describe_consumers(call, id)
                 .unwrap_or_else(|error_code| DescribedConsumerGroup { error_code, ..Default::default() })

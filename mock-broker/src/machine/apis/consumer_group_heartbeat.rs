@@ -1,4 +1,5 @@
 use ottla_protocol::ErrorCode;
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::messages::{ConsumerGroupHeartbeatRequest as Heartbeat, ConsumerGroupHeartbeatResponse};
 use regex_lite::Regex;
 
@@ -30,6 +31,9 @@ impl Machine {
     fn beat(&mut self, call: Call, request: &Heartbeat) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
         check(call, request)?;
         self.check_coordinator(call, &request.group_id)?;
+        for topic in request.subscribed_topic_names.iter().flatten() {
+            self.authorize(call, ResourceType::Topic, topic)?;
+        }
         let compile = |text| Regex::new(text).and_then(|_| Regex::new(&format!("^(?:{text})$")));
         let pattern = request
             .subscribed_topic_regex

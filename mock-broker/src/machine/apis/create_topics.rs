@@ -31,6 +31,7 @@ impl Machine {
     ) -> Result<CreatableTopicResult, Refusal> {
         call.fault_in(&wanted.name, None)?;
         require!(!is_repeated, INVALID_REQUEST, "the request names the topic twice");
+        self.may_create(call, &wanted.name)?;
         let assignments: BTreeMap<_, _> =
             wanted.assignments.iter().map(|chosen| (chosen.partition_index, chosen.broker_ids.clone())).collect();
         let is_numbered_from_zero = assignments.keys().copied().eq(0..wanted.assignments.len() as i32);

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, Uuid, messages::*};
 
 use super::repeated;
@@ -12,8 +13,11 @@ impl Machine {
         let (named_twice, mut answered) = (repeated(wanted.clone()), BTreeSet::new());
         let is_enabled: bool = self.settings.get("delete.topic.enable");
         let responses = wanted.filter(|topic| answered.insert(*topic)).map(|(name, topic_id)| {
-            let outcome =
-                call.fault_in(&self.name_of(name.unwrap_or_default(), topic_id), None).and_then(|()| match name {
+            let known_as = self.name_of(name.unwrap_or_default(), topic_id);
+            let outcome = call
+                .fault_in(&known_as, None)
+                .and(self.authorize(call, ResourceType::Topic, &known_as))
+                .and_then(|()| match name {
                     _ if !is_enabled && call.version >= 3 => Err(ErrorCode::TOPIC_DELETION_DISABLED),
                     _ if !is_enabled
                         || named_twice.contains(&(name, topic_id))

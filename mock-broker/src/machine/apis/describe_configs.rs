@@ -1,11 +1,10 @@
+use std::collections::BTreeMap;
+
 use ottla_protocol::messages::{DescribeConfigsResourceResult as Described, *};
 
-use crate::config::Key;
-use crate::error::{Refusal, require};
-use crate::machine::{Call, Machine, topics::check_name};
-
-/// A setting, its value, and where that comes from.
-type Setting<'a> = (Key, Option<&'a str>, i8);
+use crate::config::{Kind, Settings, is_dynamic, is_secret};
+use crate::error::Refusal;
+use crate::machine::{Call, Machine, settings::Configurable, topics::check_name};
 
 impl Machine {
     pub(super) fn describe_configs(&self, call: Call, request: &DescribeConfigsRequest) -> DescribeConfigsResponse {
@@ -18,13 +17,16 @@ impl Machine {
             match self.settings_of(call, resource) {
                 Ok(settings) => {
                     let wanted = resource.configuration_keys.as_deref().unwrap_or_default();
-                    let settings = settings
-                        .into_iter()
-                        .filter(|(key, ..)| wanted.is_empty() || wanted.iter().any(|name| name == key.name));
-                    DescribeConfigsResult {
-                        configs: settings.map(|setting| describe(request, resource, setting)).collect(),
-                        ..result
-                    }
+                    let settings =
+                        settings.into_iter().filter(|setting| wanted.is_empty() || wanted.contains(&setting.name));
+                    let with_synonym = |setting: Described| {
+                        let (name, value, source) =
+                            (setting.name.clone(), setting.value.clone(), setting.config_source);
+                        let synonym =
+                            request.include_synonyms.then_some(DescribeConfigsSynonym { name, value, source });
+                        Described { synonyms: synonym.into_iter().collect(), ..setting }
+                    };
+                    DescribeConfigsResult { configs: settings.map(with_synonym).collect(), ..result }
                 }
                 Err(refusal) => {
                     DescribeConfigsResult { error_code: refusal.code, error_message: refusal.message, ..result }
@@ -34,60 +36,39 @@ impl Machine {
         DescribeConfigsResponse { throttle_time_ms: 0, results: results.collect() }
     }
 
-    fn settings_of(&self, call: Call, resource: &DescribeConfigsResource) -> Result<Vec<Setting<'_>>, Refusal> {
-        call.fault()?;
-        let (name, broker) = (&*resource.resource_name, call.broker);
-        if resource.resource_type == DescribeConfigsResource::TOPIC {
-            check_name(name)?;
-            return Ok(self
-                .topics
-                .get(name)?
-                .settings
-                .all(&self.settings)
-                .map(|(key, value, source)| (key, Some(value), source))
-                .collect());
+    fn settings_of(&self, call: Call, resource: &DescribeConfigsResource) -> Result<Vec<Described>, Refusal> {
+        match self.configurable(call, resource.resource_type, &resource.resource_name)? {
+            Configurable::Topic(name) => {
+                check_name(name)?;
+                let settings = self.topics.get(name)?.settings.all(&self.settings);
+                Ok(settings.map(|(key, value, source)| describe(key.name, key.kind, Some(value), source)).collect())
+            }
+            Configurable::Broker(broker) => Ok(self.broker_settings(broker)),
         }
-        require!(
-            resource.resource_type == DescribeConfigsResource::BROKER,
-            INVALID_REQUEST,
-            "only topics and brokers can be described"
-        );
-        // A blank name asks for the defaults set on the running cluster, and there are none.
-        if name.is_empty() {
-            return Ok(Vec::new());
+    }
+
+    /// For every broker, there are only the defaults that were set on the running cluster.
+    fn broker_settings(&self, broker: Option<i32>) -> Vec<Described> {
+        let mut values = BTreeMap::new();
+        for (key, given) in broker.iter().flat_map(|id| self.brokers[id].settings.all()) {
+            let source = if given.is_some() { Described::FROM_BROKER_FILE } else { Described::FROM_DEFAULT };
+            values.insert(key.name.to_owned(), (given.or(key.default).map(String::from), source));
         }
-        // Clients recognise a wrong broker by these first words, which are Kafka's.
-        require!(
-            name.parse() == Ok(broker),
-            INVALID_REQUEST,
-            "Unexpected broker id: this is broker {broker}, not {name}"
-        );
-        let source =
-            |given: Option<&str>| if given.is_some() { Described::FROM_BROKER_FILE } else { Described::FROM_DEFAULT };
-        Ok(self.brokers[&broker]
-            .settings
-            .all()
-            .map(|(key, given)| (key, given.or(key.default), source(given)))
-            .collect())
+        let own = broker.map(|_| (broker, Described::FROM_BROKER));
+        for (owner, source) in [(None, Described::FROM_CLUSTER)].into_iter().chain(own) {
+            values
+                .extend(self.dynamic_settings.of(owner).into_iter().map(|(name, value)| (name, (Some(value), source))));
+        }
+        let setting = |(name, (value, source)): (String, (Option<String>, i8))| {
+            let (kind, is_sensitive) = (Settings::key(&name).map_or(Kind::Text, |key| key.kind), is_secret(&name));
+            let described = describe(&name, kind, value.as_deref().filter(|_| !is_sensitive), source);
+            Described { read_only: !is_dynamic(&name), is_sensitive, ..described }
+        };
+        values.into_iter().map(setting).collect()
     }
 }
 
-fn describe(
-    request: &DescribeConfigsRequest,
-    resource: &DescribeConfigsResource,
-    (key, value, source): Setting,
-) -> Described {
-    let (name, value) = (key.name.to_owned(), value.map(String::from));
-    let synonym =
-        request.include_synonyms.then(|| DescribeConfigsSynonym { name: name.clone(), value: value.clone(), source });
-    Described {
-        name,
-        value,
-        read_only: resource.resource_type == DescribeConfigsResource::BROKER,
-        config_source: source,
-        is_sensitive: false,
-        synonyms: synonym.into_iter().collect(),
-        config_type: key.kind.code(),
-        documentation: None,
-    }
+fn describe(name: &str, kind: Kind, value: Option<&str>, config_source: i8) -> Described {
+    let (name, value, config_type) = (name.to_owned(), value.map(String::from), kind.code());
+    Described { name, value, config_source, config_type, documentation: None, ..Default::default() }
 }

@@ -1,10 +1,8 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
 use crate::machine::groups::{Membership, classic::State};
 use crate::machine::{Call, Machine};
-
-/// With no authorizer every operation is allowed. This has a bit for each that applies to a group.
-pub const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 impl Machine {
     pub(super) fn describe_groups(&self, call: Call, request: &DescribeGroupsRequest) -> DescribeGroupsResponse {
@@ -17,7 +15,8 @@ impl Machine {
                 },
                 error_code => DescribedGroup { error_code, ..Default::default() },
             });
-            let authorized_operations = if request.include_authorized_operations { GROUP_OPERATIONS } else { i32::MIN };
+            let authorized_operations =
+                self.authorized_operations(call, request.include_authorized_operations, ResourceType::Group, id);
             DescribedGroup { group_id: id.clone(), authorized_operations, ..described }
         });
         DescribeGroupsResponse { throttle_time_ms: 0, groups: groups.collect() }

@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
 use crate::machine::topics::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
@@ -21,11 +22,14 @@ impl Machine {
         if let Err(code) = call.fault() {
             return none(code);
         }
-        let topic = match key_type {
-            FindCoordinatorRequest::GROUP => OFFSETS_TOPIC,
-            FindCoordinatorRequest::TRANSACTION => TRANSACTIONS_TOPIC,
+        let (topic, resource) = match key_type {
+            FindCoordinatorRequest::GROUP => (OFFSETS_TOPIC, ResourceType::Group),
+            FindCoordinatorRequest::TRANSACTION => (TRANSACTIONS_TOPIC, ResourceType::TransactionalId),
             _ => return none(ErrorCode::INVALID_REQUEST),
         };
+        if let Err(code) = self.authorize(call, resource, key) {
+            return none(code);
+        }
         if let Err(refusal) = self.ensure_topic(topic) {
             tracing::debug!(topic, cause = refusal.message, "cannot create an internal topic");
         }

@@ -22,7 +22,9 @@ impl Machine {
         if (request.producer_id == -1) != (request.producer_epoch == -1) {
             return Err(ErrorCode::INVALID_REQUEST);
         }
-        let Some(id) = &request.transactional_id else { return Ok((self.new_producer_id(), 0)) };
+        let Some(id) = &request.transactional_id else {
+            return self.may_get_producer_id(call).map(|()| (self.new_producer_id(), 0));
+        };
         if !id.is_empty()
             && !(1..=self.settings.get("transaction.max.timeout.ms")).contains(&request.transaction_timeout_ms)
         {

@@ -1,18 +1,18 @@
 use std::collections::BTreeSet;
 
+use ottla_protocol::acl::{Acl, ResourceType};
 use ottla_protocol::{ErrorCode, Uuid, messages::*};
 
 use crate::machine::topics::{Topic, TopicRef, check_name};
 use crate::machine::{Call, Machine, partition::Partition};
 
-/// With no authorizer every operation is allowed. These have a bit for each that applies.
-const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
-const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
-
 impl Machine {
     pub(super) fn metadata(&mut self, call: Call, request: &MetadataRequest) -> MetadataResponse {
         let mut topics: Vec<_> = match request.topics.as_ref().filter(|topics| call.version > 0 || !topics.is_empty()) {
-            None => self.topics.iter().map(|topic| self.describe_topic(call, topic)).collect(),
+            None => (self.topics.iter())
+                .filter(|topic| self.authorize(call, ResourceType::Topic, &topic.name).is_ok())
+                .map(|topic| self.describe_topic(call, topic))
+                .collect(),
             Some(asked) => {
                 let may_create = request.allow_auto_topic_creation
                     && self.brokers[&call.broker].settings.get("auto.create.topics.enable");
@@ -24,9 +24,12 @@ impl Machine {
                     .collect()
             }
         };
-        if request.include_topic_authorized_operations {
-            topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = TOPIC_OPERATIONS);
+        for topic in &mut topics {
+            let (is_wanted, name) =
+                (request.include_topic_authorized_operations, topic.name.as_deref().unwrap_or_default());
+            topic.topic_authorized_operations = self.authorized_operations(call, is_wanted, ResourceType::Topic, name);
         }
+        let is_wanted = request.include_cluster_authorized_operations;
         let brokers = self.live_brokers().filter_map(|(node_id, broker)| {
             let address = broker.advertised.get(call.listener)?;
             Some(MetadataResponseBroker {
@@ -39,15 +42,20 @@ impl Machine {
         MetadataResponse {
             brokers: brokers.collect(),
             cluster_id: Some(self.cluster_id.clone()),
-            controller_id: self.live_brokers().next().map_or(-1, |(id, _)| id),
+            controller_id: self.controller(),
             topics,
-            cluster_authorized_operations: if request.include_cluster_authorized_operations {
-                CLUSTER_OPERATIONS
-            } else {
-                i32::MIN
-            },
+            cluster_authorized_operations: self.authorized_operations(
+                call,
+                is_wanted,
+                ResourceType::Cluster,
+                Acl::CLUSTER,
+            ),
             ..Default::default()
         }
+    }
+
+    pub(super) fn controller(&self) -> i32 {
+        self.live_brokers().next().map_or(-1, |(id, _)| id)
     }
 
     fn look_up(&mut self, call: Call, asked: &MetadataRequestTopic, may_create: bool) -> MetadataResponseTopic {
@@ -64,12 +72,19 @@ impl Machine {
         if call.version < 12 && (by_id || asked.name.is_none()) {
             return failure(ErrorCode::INVALID_REQUEST);
         }
-        if let Err(code) = call.fault_in(&self.name_of(name, asked.topic_id), None) {
+        let known_as = self.name_of(name, asked.topic_id);
+        if let Err(code) = call.fault_in(&known_as, None).and(self.authorize(call, ResourceType::Topic, &known_as)) {
             return failure(code);
         }
         if !by_id {
             if let Err(refusal) = check_name(name) {
                 return failure(refusal.code);
+            }
+            if may_create
+                && self.topics.get(name).is_err()
+                && let Err(code) = self.may_create(call, name)
+            {
+                return failure(code);
             }
             // Kafka creates it in the background, so a failure shows only as a topic that never appears.
             if may_create && let Err(refusal) = self.ensure_topic(name) {

@@ -2,28 +2,45 @@
 
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
+mod alter_client_quotas;
+mod alter_configs;
+mod alter_partition_reassignments;
+mod alter_user_scram_credentials;
 mod api_versions;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
+mod create_acls;
+mod create_partitions;
 mod create_topics;
+mod delete_acls;
 mod delete_groups;
+mod delete_records;
 mod delete_topics;
+mod describe_acls;
+mod describe_client_quotas;
+mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
+mod describe_log_dirs;
 mod describe_producers;
 mod describe_transactions;
+mod describe_user_scram_credentials;
+mod elect_leaders;
 mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
 mod leave_group;
 mod list_groups;
 mod list_offsets;
+mod list_partition_reassignments;
 mod list_transactions;
 mod metadata;
 mod offset_commit;
+mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
@@ -32,9 +49,12 @@ mod txn_offset_commit;
 
 use std::collections::BTreeSet;
 
-use ottla_protocol::AnyRequest;
+use ottla_protocol::messages::{PartitionsOfTopic, SaslAuthenticateResponse, SaslHandshakeResponse};
+use ottla_protocol::{AnyRequest, ErrorCode};
 
 use super::{Call, Intake, Machine, Reply};
+
+const NO_LOGIN_DUE: ErrorCode = ErrorCode::ILLEGAL_SASL_STATE;
 
 impl Machine {
     /// `batches` are those that [`check_request`](super::check_request) took out of a Produce request.
@@ -45,33 +65,61 @@ impl Machine {
         match request {
             AnyRequest::AddOffsetsToTxn(request) => self.add_offsets_to_txn(call, request).into(),
             AnyRequest::AddPartitionsToTxn(request) => self.add_partitions_to_txn(call, request).into(),
+            AnyRequest::AlterClientQuotas(request) => self.alter_client_quotas(call, request).into(),
+            AnyRequest::AlterConfigs(request) => self.alter_configs(call, request).into(),
+            AnyRequest::AlterPartitionReassignments(request) => {
+                self.alter_partition_reassignments(call, request).into()
+            }
+            AnyRequest::AlterUserScramCredentials(request) => self.alter_user_scram_credentials(call, request).into(),
             AnyRequest::ApiVersions(request) => self.api_versions(call, request).into(),
             AnyRequest::ConsumerGroupDescribe(request) => self.consumer_group_describe(call, request).into(),
             AnyRequest::ConsumerGroupHeartbeat(request) => self.consumer_group_heartbeat(call, request).into(),
+            AnyRequest::CreateAcls(request) => self.create_acls(call, request).into(),
+            AnyRequest::CreatePartitions(request) => self.create_partitions(call, request).into(),
             AnyRequest::CreateTopics(request) => self.create_topics(call, request).into(),
+            AnyRequest::DeleteAcls(request) => self.delete_acls(call, request).into(),
             AnyRequest::DeleteGroups(request) => self.delete_groups(call, request).into(),
+            AnyRequest::DeleteRecords(request) => self.delete_records(call, request).into(),
             AnyRequest::DeleteTopics(request) => self.delete_topics(call, request).into(),
+            AnyRequest::DescribeAcls(request) => self.describe_acls(call, request).into(),
+            AnyRequest::DescribeClientQuotas(request) => self.describe_client_quotas(call, request).into(),
+            AnyRequest::DescribeCluster(request) => self.describe_cluster(call, request).into(),
             AnyRequest::DescribeConfigs(request) => self.describe_configs(call, request).into(),
             AnyRequest::DescribeGroups(request) => self.describe_groups(call, request).into(),
+            AnyRequest::DescribeLogDirs(request) => self.describe_log_dirs(call, request).into(),
             AnyRequest::DescribeProducers(request) => self.describe_producers(call, request).into(),
             AnyRequest::DescribeTransactions(request) => self.describe_transactions(call, request).into(),
+            AnyRequest::DescribeUserScramCredentials(request) => {
+                self.describe_user_scram_credentials(call, request).into()
+            }
+            AnyRequest::ElectLeaders(request) => self.elect_leaders(call, request).into(),
             AnyRequest::EndTxn(request) => self.end_txn(call, request).into(),
             AnyRequest::Fetch(request) => self.fetch(call, request),
             AnyRequest::FindCoordinator(request) => self.find_coordinator(call, request).into(),
             AnyRequest::Heartbeat(request) => self.heartbeat(call, request).into(),
+            AnyRequest::IncrementalAlterConfigs(request) => self.incremental_alter_configs(call, request).into(),
             AnyRequest::InitProducerId(request) => self.init_producer_id(call, request).into(),
             AnyRequest::JoinGroup(request) => self.join_group(call, request),
             AnyRequest::LeaveGroup(request) => self.leave_group(call, request).into(),
             AnyRequest::ListGroups(request) => self.list_groups(call, request).into(),
             AnyRequest::ListOffsets(request) => self.list_offsets(call, request).into(),
+            AnyRequest::ListPartitionReassignments(request) => self.list_partition_reassignments(call, request).into(),
             AnyRequest::ListTransactions(request) => self.list_transactions(call, request).into(),
             AnyRequest::Metadata(request) => self.metadata(call, request).into(),
             AnyRequest::OffsetCommit(request) => self.offset_commit(call, request).into(),
+            AnyRequest::OffsetDelete(request) => self.offset_delete(call, request).into(),
             AnyRequest::OffsetFetch(request) => self.offset_fetch(call, request).into(),
             AnyRequest::OffsetForLeaderEpoch(request) => self.offset_for_leader_epoch(call, request).into(),
             AnyRequest::Produce(request) => self.produce(call, request, batches),
             AnyRequest::SyncGroup(request) => self.sync_group(call, request),
             AnyRequest::TxnOffsetCommit(request) => self.txn_offset_commit(call, request).into(),
+            // The connection has dealt with these if a login was due.
+            AnyRequest::SaslHandshake(_) => {
+                SaslHandshakeResponse { error_code: NO_LOGIN_DUE, ..Default::default() }.into()
+            }
+            AnyRequest::SaslAuthenticate(_) => {
+                SaslAuthenticateResponse { error_code: NO_LOGIN_DUE, ..Default::default() }.into()
+            }
         }
     }
 }
@@ -80,4 +128,12 @@ impl Machine {
 fn repeated<T: Ord + Clone>(items: impl IntoIterator<Item = T>) -> BTreeSet<T> {
     let mut seen = BTreeSet::new();
     items.into_iter().filter(|item| !seen.insert(item.clone())).collect()
+}
+
+/// Says whether a request names a partition. With no list, it names them all.
+fn picker(topics: Option<&[PartitionsOfTopic]>) -> impl Fn(&str, i32) -> bool {
+    let named = topics.map(|topics| {
+        BTreeSet::from_iter(topics.iter().flat_map(|topic| topic.partitions.iter().map(|index| (&*topic.name, *index))))
+    });
+    move |topic, index| named.as_ref().is_none_or(|named| named.contains(&(topic, index)))
 }

@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
 use crate::machine::groups::{Committed, Membership, classic::State};
@@ -53,7 +54,7 @@ impl Machine {
         })
     }
 
-    /// An unknown partition is reported before anything about the group. `allowed` has the id of the producer whose
+    /// An unknown partition is reported before anything about the group but its ACLs. `allowed` has the id of the producer whose
     /// transaction the offset is in.
     pub(super) fn commit(
         &mut self,
@@ -63,6 +64,7 @@ impl Machine {
         partition: &OffsetCommitRequestPartition,
         allowed: Result<Option<i64>, ErrorCode>,
     ) -> Result<(), ErrorCode> {
+        self.authorize(call, ResourceType::Group, group)?;
         let producer_id = self.partition_for(call, topic, partition.partition_index).and(allowed)?;
         let topic = self.topics.get(topic)?;
         let metadata = partition.committed_metadata.clone().unwrap_or_default();

@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
 use crate::machine::{Call, Machine, groups::Committed, topics::TopicRef};
@@ -47,7 +48,7 @@ impl Machine {
                     let offsets = topic.ok().and_then(|topic| offsets?.get(&topic.name));
                     let partitions = partition_indexes.iter().map(|index| {
                         let name = topic.map_or(name, |topic| &topic.name);
-                        match call.fault_in(name, Some(*index)) {
+                        match call.fault_in(name, Some(*index)).and(self.authorize(call, ResourceType::Topic, name)) {
                             Ok(()) => answer(name, *index, offsets.and_then(|offsets| offsets.get(index)), error_code),
                             Err(code) => answer(name, *index, None, code),
                         }
@@ -60,6 +61,7 @@ impl Machine {
                 })
                 .collect(),
             None => (offsets.into_iter().flatten())
+                .filter(|(name, _)| self.authorize(call, ResourceType::Topic, name).is_ok())
                 .map(|(name, offsets)| OffsetFetchResponseTopic {
                     name: name.clone(),
                     topic_id: self.topics.get(&**name).map(|topic| topic.id).unwrap_or_default(),

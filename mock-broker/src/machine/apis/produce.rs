@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, batch::ProducerStamp, messages::*};
 
 use crate::machine::{Call, Intake, Machine, Reply, partition::Rejection, topics::TopicRef, transactions::Target};
@@ -57,8 +58,9 @@ impl Machine {
         intake: Intake,
     ) -> PartitionProduceResponse {
         let stamp = if let Ok(Ok(checked)) = &intake.framed { checked.batch.stamp() } else { ProducerStamp::NONE };
+        let may_use = |id| self.authorize(call, ResourceType::TransactionalId, id).is_ok();
         let outcome = match request.acks {
-            _ if stamp.transactional && request.transactional_id.is_none() => {
+            _ if stamp.transactional && !request.transactional_id.as_deref().is_some_and(may_use) => {
                 Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.into())
             }
             _ if let Err(code) = self.partition_for(call, topic, index) => Err(code.into()),

@@ -1,3 +1,4 @@
+use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
 use crate::machine::{Call, Machine, groups::Membership, topics::TopicRef, transactions::Target};
@@ -50,6 +51,7 @@ impl Machine {
             group_instance_id,
             ..
         } = request;
+        self.authorize(call, ResourceType::TransactionalId, &request.transactional_id)?;
         self.check_coordinator(call, group_id)?;
         let holder = (request.producer_id, request.producer_epoch);
         self.admit(&request.transactional_id, holder, Target::Group(group_id), call.version >= 5, call.now)?;

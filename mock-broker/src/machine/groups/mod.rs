@@ -5,6 +5,8 @@ pub mod consumer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ottla_protocol::acl::ResourceType;
+use ottla_protocol::group::Subscription;
 use ottla_protocol::{AnyResponse, ErrorCode, batch::Marker, group::Partitions};
 
 use super::topics::{OFFSETS_TOPIC, Topics};
@@ -127,6 +129,21 @@ impl Group {
         }
     }
 
+    /// A member whose subscription cannot be read may be reading anything.
+    pub fn is_subscribed_to(&self, topic: &str) -> bool {
+        let lists_it = |names: &[String]| names.iter().any(|name| name == topic);
+        match &self.membership {
+            Membership::Classic(group) => group.members.iter().any(|(_, member)| {
+                let subscription =
+                    member.metadata(&group.protocol).and_then(|bytes| Subscription::from_bytes(bytes).ok());
+                subscription.is_none_or(|subscription| lists_it(&subscription.topics))
+            }),
+            Membership::Consumer(group) => group.members.values().any(|member| {
+                lists_it(&member.names) || member.pattern.as_ref().is_some_and(|(_, pattern)| pattern.is_match(topic))
+            }),
+        }
+    }
+
     fn next_timeout(&self) -> Option<i64> {
         match &self.membership {
             Membership::Classic(group) => group.next_timeout(),
@@ -162,6 +179,11 @@ impl Machine {
 
     /// Every request about a group comes through here, so this is also where a fault rule refuses one.
     pub fn check_coordinator(&self, call: Call, group: &str) -> Result<(), ErrorCode> {
+        self.authorize(call, ResourceType::Group, group).and(self.check_coordinates(call, group))
+    }
+
+    /// As [`check_coordinator`](Self::check_coordinator), whatever the ACLs say.
+    pub fn check_coordinates(&self, call: Call, group: &str) -> Result<(), ErrorCode> {
         call.fault()?;
         if self.coordinator(OFFSETS_TOPIC, group) == Some(call.broker) {
             Ok(())

@@ -1,0 +1,32 @@
+use ottla_protocol::{ErrorCode, messages::*};
+
+use crate::machine::{Call, Machine};
+
+impl Machine {
+    pub(super) fn offset_delete(&mut self, call: Call, request: &OffsetDeleteRequest) -> OffsetDeleteResponse {
+        let group = &request.group_id;
+        let exists = self.groups.by_id.get(group).ok_or(ErrorCode::GROUP_ID_NOT_FOUND);
+        if let Err(error_code) = self.check_coordinator(call, group).and(exists) {
+            return OffsetDeleteResponse { error_code, ..Default::default() };
+        }
+        let topics = request.topics.iter().map(|OffsetDeleteRequestTopic { name, partitions }| {
+            let answer = |&OffsetDeleteRequestPartition { partition_index }| OffsetDeleteResponsePartition {
+                partition_index,
+                error_code: self.delete_offset(call, group, name, partition_index).err().unwrap_or_default(),
+            };
+            OffsetDeleteResponseTopic { name: name.clone(), partitions: partitions.iter().map(answer).collect() }
+        });
+        OffsetDeleteResponse { topics: topics.collect(), ..Default::default() }
+    }
+
+    fn delete_offset(&mut self, call: Call, group: &str, topic: &str, index: i32) -> Result<(), ErrorCode> {
+        self.partition_for(call, topic.into(), index)?;
+        let group = self.groups.by_id.get_mut(group).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)?;
+        if group.is_subscribed_to(topic) {
+            return Err(ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC);
+        }
+        group.offsets.get_mut(topic).and_then(|offsets| offsets.remove(&index));
+        group.offsets.retain(|_, offsets| !offsets.is_empty());
+        Ok(())
+    }
+}

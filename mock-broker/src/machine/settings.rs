@@ -1,0 +1,81 @@
+//! Changing the settings of topics and of running brokers.
+
+use std::collections::BTreeMap;
+
+use ottla_protocol::acl::{Acl, ResourceType};
+use ottla_protocol::messages::{AlterConfigsResourceResponse, DescribeConfigsResource};
+
+use super::{Call, Machine};
+use crate::config::{DynamicSettings, Key, Settings, TopicSettings};
+use crate::error::{Refusal, require};
+
+type Values = BTreeMap<String, String>;
+
+/// What a request about settings names.
+pub enum Configurable<'a> {
+    Topic(&'a str),
+    /// `None` is every broker.
+    Broker(Option<i32>),
+}
+
+impl Machine {
+    pub(super) fn configurable<'a>(&self, call: Call, kind: i8, name: &'a str) -> Result<Configurable<'a>, Refusal> {
+        call.fault()?;
+        if kind == DescribeConfigsResource::TOPIC {
+            self.authorize(call, ResourceType::Topic, name)?;
+            return Ok(Configurable::Topic(name));
+        }
+        require!(
+            kind == DescribeConfigsResource::BROKER,
+            INVALID_REQUEST,
+            "only topics and brokers have settings here"
+        );
+        self.authorize(call, ResourceType::Cluster, Acl::CLUSTER)?;
+        let broker = call.broker;
+        // Clients recognise a wrong broker by these first words, which are Kafka's.
+        require!(
+            name.is_empty() || name.parse() == Ok(broker),
+            INVALID_REQUEST,
+            "Unexpected broker id: this is broker {broker}, not {name}"
+        );
+        Ok(Configurable::Broker(name.parse().ok()))
+    }
+
+    /// `edit` is given the values that are set on the resource, and a way to look up its settings' types.
+    pub(super) fn alter_settings(
+        &mut self,
+        call: Call,
+        (resource_type, name): (i8, &str),
+        validate_only: bool,
+        edit: impl FnOnce(Values, fn(&str) -> Option<Key>) -> Result<Values, Refusal>,
+    ) -> AlterConfigsResourceResponse {
+        let outcome = self.configurable(call, resource_type, name).and_then(|resource| match resource {
+            Configurable::Topic(name) => {
+                let topic = self.topics.get_mut(name)?;
+                let settings =
+                    TopicSettings::of_values(&edit(topic.settings.own(), TopicSettings::key)?, &self.settings)?;
+                if !validate_only {
+                    topic.settings = settings;
+                }
+                Ok(())
+            }
+            Configurable::Broker(broker) => {
+                let mut values = edit(self.dynamic_settings.of(broker), Settings::key)?;
+                DynamicSettings::check(&mut values)?;
+                if validate_only { Ok(()) } else { self.set_dynamic(broker, values) }
+            }
+        });
+        let Refusal { code: error_code, message: error_message } = Refusal::of(outcome);
+        AlterConfigsResourceResponse { error_code, error_message, resource_type, resource_name: name.to_owned() }
+    }
+
+    /// Topics take their defaults from the brokers' settings, so theirs are worked out again.
+    fn set_dynamic(&mut self, broker: Option<i32>, values: Values) -> Result<(), Refusal> {
+        self.dynamic_settings.replace(broker, values);
+        self.settings = self.dynamic_settings.laid_over(self.started_with.0, &self.started_with.1);
+        for topic in self.topics.iter_mut() {
+            topic.settings = TopicSettings::of_values(&topic.settings.own(), &self.settings)?;
+        }
+        Ok(())
+    }
+}

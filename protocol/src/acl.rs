@@ -1,0 +1,283 @@
+//! Access control lists: who may do what to which topics, groups and transactional ids.
+
+use crate::messages::*;
+
+/// In a filter, the code that matches every value.
+const ANY: i8 = 1;
+/// As a filter's pattern, the code for every ACL that covers the name.
+const COVERING: i8 = 2;
+const WILDCARD: &str = "*";
+
+macro_rules! coded {
+    ($($(#[$doc:meta])* $name:ident {$($(#[$variant_doc:meta])* $variant:ident = $code:literal,)*})*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum $name {$($(#[$variant_doc])* $variant = $code,)*}
+
+        impl $name {
+            /// The value with this number on the wire.
+            pub fn from_code(code: i8) -> Option<Self> {
+                [$(Self::$variant,)*].into_iter().find(|value| *value as i8 == code)
+            }
+        }
+    )*};
+}
+
+coded! {
+    /// The kind of thing that an ACL guards.
+    ResourceType {
+        /// A topic.
+        Topic = 2,
+        /// A consumer group.
+        Group = 3,
+        /// The cluster, whose name is [`Acl::CLUSTER`].
+        Cluster = 4,
+        /// A transactional id.
+        TransactionalId = 5,
+        /// A delegation token.
+        DelegationToken = 6,
+        /// A user, for whom delegation tokens are made.
+        User = 7,
+    }
+
+    /// How an ACL's name is matched.
+    Pattern {
+        /// Exactly, except that `*` matches every name.
+        Literal = 3,
+        /// As the start of a name.
+        Prefixed = 4,
+    }
+
+    /// What an ACL is about doing.
+    Operation {
+        /// Everything.
+        All = 2,
+        /// Fetching from a topic, or being in a group.
+        Read = 3,
+        /// Producing to a topic, or using a transactional id.
+        Write = 4,
+        /// Creating a topic.
+        Create = 5,
+        /// Deleting a topic, its records or a group.
+        Delete = 6,
+        /// Adding partitions, or changing the cluster's ACLs, users and replicas.
+        Alter = 7,
+        /// Seeing metadata and offsets. To allow reading, writing, deleting or altering allows this too.
+        Describe = 8,
+        /// What brokers ask of each other.
+        ClusterAction = 9,
+        /// Reading settings. To allow changing them allows this too.
+        DescribeConfigs = 10,
+        /// Changing settings.
+        AlterConfigs = 11,
+        /// Getting a producer id. Since Kafka 2.8, to allow writing to any topic allows this too.
+        IdempotentWrite = 12,
+        /// Making delegation tokens for a user.
+        CreateTokens = 13,
+        /// Seeing a user's delegation tokens.
+        DescribeTokens = 14,
+        /// Taking part in a two-phase commit.
+        TwoPhaseCommit = 15,
+    }
+
+    /// Whether an ACL allows or denies. A denial wins.
+    Permission {
+        /// It denies.
+        Deny = 2,
+        /// It allows.
+        Allow = 3,
+    }
+}
+
+/// One rule.
+///
+/// ```
+/// use ottla_protocol::acl::{Acl, Operation, ResourceType};
+///
+/// let acl = Acl::allow("User:alice", Operation::Read, ResourceType::Topic, "orders.").prefixed();
+/// assert!(acl.covers("orders.eu") && !acl.covers("refunds"));
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Acl {
+    /// The kind of thing that it guards.
+    pub resource: ResourceType,
+    /// The thing's name.
+    pub name: String,
+    /// How that is matched.
+    pub pattern: Pattern,
+    /// Whom it is about, as in `User:alice`. `User:*` is everybody.
+    pub principal: String,
+    /// The client's IP address, or `*` for any.
+    pub host: String,
+    /// What it is about doing.
+    pub operation: Operation,
+    /// Whether that is allowed.
+    pub permission: Permission,
+}
+
+impl Acl {
+    /// The name of the cluster as a resource.
+    pub const CLUSTER: &str = "kafka-cluster";
+
+    /// Allows a principal, from any host, to do something to the resource with this name.
+    pub fn allow(principal: &str, operation: Operation, resource: ResourceType, name: &str) -> Self {
+        let (principal, name, host) = (principal.to_owned(), name.to_owned(), WILDCARD.to_owned());
+        Self { resource, name, pattern: Pattern::Literal, principal, host, operation, permission: Permission::Allow }
+    }
+
+    /// The opposite of [`allow`](Self::allow).
+    pub fn deny(principal: &str, operation: Operation, resource: ResourceType, name: &str) -> Self {
+        Self { permission: Permission::Deny, ..Self::allow(principal, operation, resource, name) }
+    }
+
+    /// The same rule for every resource whose name starts with this one's.
+    #[must_use]
+    pub fn prefixed(self) -> Self {
+        Self { pattern: Pattern::Prefixed, ..self }
+    }
+
+    /// Whether it applies to the resource of its kind that has this name.
+    pub fn covers(&self, name: &str) -> bool {
+        match self.pattern {
+            Pattern::Literal => self.name == name || self.name == WILDCARD,
+            Pattern::Prefixed => name.starts_with(&self.name),
+        }
+    }
+
+    /// `None` if it has a code that no ACL can have.
+    pub fn from_wire(wire: AclCreation) -> Option<Self> {
+        Some(Self {
+            resource: ResourceType::from_code(wire.resource_type)?,
+            name: wire.resource_name,
+            pattern: Pattern::from_code(wire.resource_pattern_type)?,
+            principal: wire.principal,
+            host: wire.host,
+            operation: Operation::from_code(wire.operation)?,
+            permission: Permission::from_code(wire.permission_type)?,
+        })
+    }
+
+    /// Its fields as codes.
+    pub fn to_wire(&self) -> AclCreation {
+        AclCreation {
+            resource_type: self.resource as i8,
+            resource_name: self.name.clone(),
+            resource_pattern_type: self.pattern as i8,
+            principal: self.principal.clone(),
+            host: self.host.clone(),
+            operation: self.operation as i8,
+            permission_type: self.permission as i8,
+        }
+    }
+}
+
+/// Picks ACLs. A field that is `None` matches everything, so the default picks them all.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AclFilter {
+    /// The kind of thing guarded.
+    pub resource: Option<ResourceType>,
+    /// The name in the ACL.
+    pub name: Option<String>,
+    /// How the ACL's name is matched.
+    pub pattern: Option<Pattern>,
+    /// Picks every ACL that [covers](Acl::covers) `name`, wildcards and prefixes included, whatever `pattern` says.
+    pub covering: bool,
+    /// Whom the ACL is about.
+    pub principal: Option<String>,
+    /// The host in the ACL.
+    pub host: Option<String>,
+    /// What the ACL is about doing.
+    pub operation: Option<Operation>,
+    /// Whether the ACL allows that.
+    pub permission: Option<Permission>,
+}
+
+impl AclFilter {
+    /// Whether it picks this ACL.
+    pub fn matches(&self, acl: &Acl) -> bool {
+        fn fits<T: PartialEq>(wanted: &Option<T>, value: &T) -> bool {
+            wanted.as_ref().is_none_or(|wanted| wanted == value)
+        }
+        let is_named = match self.covering {
+            true => self.name.as_ref().is_none_or(|name| acl.covers(name)),
+            false => fits(&self.name, &acl.name) && fits(&self.pattern, &acl.pattern),
+        };
+        is_named
+            && fits(&self.resource, &acl.resource)
+            && fits(&self.principal, &acl.principal)
+            && fits(&self.host, &acl.host)
+            && fits(&self.operation, &acl.operation)
+            && fits(&self.permission, &acl.permission)
+    }
+
+    /// `None` if it has a code that is not known.
+    pub fn from_wire(wire: DeleteAclsFilter) -> Option<Self> {
+        fn or_any<T>(code: i8, read: fn(i8) -> Option<T>) -> Option<Option<T>> {
+            if code == ANY { Some(None) } else { read(code).map(Some) }
+        }
+        let covering = wire.pattern_type_filter == COVERING;
+        Some(Self {
+            resource: or_any(wire.resource_type_filter, ResourceType::from_code)?,
+            name: wire.resource_name_filter,
+            pattern: if covering { None } else { or_any(wire.pattern_type_filter, Pattern::from_code)? },
+            covering,
+            principal: wire.principal_filter,
+            host: wire.host_filter,
+            operation: or_any(wire.operation, Operation::from_code)?,
+            permission: or_any(wire.permission_type, Permission::from_code)?,
+        })
+    }
+
+    /// Its fields as codes.
+    pub fn to_wire(&self) -> DeleteAclsFilter {
+        DeleteAclsFilter {
+            resource_type_filter: self.resource.map_or(ANY, |resource| resource as i8),
+            resource_name_filter: self.name.clone(),
+            pattern_type_filter: if self.covering {
+                COVERING
+            } else {
+                self.pattern.map_or(ANY, |pattern| pattern as i8)
+            },
+            principal_filter: self.principal.clone(),
+            host_filter: self.host.clone(),
+            operation: self.operation.map_or(ANY, |operation| operation as i8),
+            permission_type: self.permission.map_or(ANY, |permission| permission as i8),
+        }
+    }
+}
+
+/// The filter that picks just this ACL.
+impl From<Acl> for AclFilter {
+    fn from(acl: Acl) -> Self {
+        Self {
+            resource: Some(acl.resource),
+            name: Some(acl.name),
+            pattern: Some(acl.pattern),
+            covering: false,
+            principal: Some(acl.principal),
+            host: Some(acl.host),
+            operation: Some(acl.operation),
+            permission: Some(acl.permission),
+        }
+    }
+}
+
+/// Kafka spells a filter twice, with the same fields.
+macro_rules! same_filter {
+    ($from:ident => $to:ident: $($field:ident)*) => {
+        impl From<$from> for $to {
+            fn from(filter: $from) -> Self {
+                Self {$($field: filter.$field,)*}
+            }
+        }
+    };
+    ($($field:ident)*) => {
+        same_filter!(DeleteAclsFilter => DescribeAclsRequest: $($field)*);
+        same_filter!(DescribeAclsRequest => DeleteAclsFilter: $($field)*);
+    };
+}
+
+same_filter! {
+    resource_type_filter resource_name_filter pattern_type_filter principal_filter host_filter operation permission_type
+}
