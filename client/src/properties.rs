@@ -4,21 +4,41 @@ use std::path::Path;
 
 use java_properties::PropertiesIter;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// The pairs in a file, in order, for [`ClientBuilder::set_all`](crate::ClientBuilder::set_all).
 ///
 /// The file is UTF-8 unless a byte order mark says otherwise.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<(String, String)>> {
     let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(|error| Error::new(ErrorKind::Config, error));
+    let bytes = std::fs::read(path).map_err(Error::config);
     bytes.and_then(|bytes| parse(&bytes)).map_err(|error| error.context(format!("cannot read {}", path.display())))
 }
 
 /// As [`read`], for the contents of a file.
 pub fn parse(bytes: &[u8]) -> Result<Vec<(String, String)>> {
-    let mut pairs = Vec::new();
-    let outcome =
-        PropertiesIter::new_with_encoding(bytes, encoding_rs::UTF_8).read_into(|key, value| pairs.push((key, value)));
-    outcome.map(|()| pairs).map_err(|error| Error::new(ErrorKind::Config, error))
+    // The parser drops a last line that ends in a backslash, unless a line break follows.
+    let (text, mut pairs) = (encoding_rs::UTF_8.decode(bytes).0 + "\n", Vec::new());
+    PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
+        .read_into(|key, value| pairs.push((key, value)))
+        .map_err(Error::config)?;
+    // A comment may be in any encoding. A password that is would be sent wrong.
+    match pairs.iter().find(|(_, value)| value.contains(char::REPLACEMENT_CHARACTER)) {
+        Some((key, _)) => {
+            Err(Error::config(format!("the value of {key} is not UTF-8")).with_hint("save the file as UTF-8"))
+        }
+        None => Ok(pairs),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_value_is_dropped_or_garbled() {
+        let pairs = parse(b"# caf\xe9\nsasl.password=\\u00e9\\").unwrap();
+        assert_eq!(pairs, [("sasl.password".to_owned(), "é".to_owned())]);
+        assert!(parse(b"sasl.password=caf\xe9").unwrap_err().to_string().contains("sasl.password is not UTF-8"));
+    }
 }

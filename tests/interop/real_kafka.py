@@ -4,6 +4,7 @@
 import argparse
 import base64
 import os
+import re
 import shutil
 import signal
 import socket
@@ -75,12 +76,17 @@ class Cluster:
     def start(
         self, version: str = CURRENT, nodes: int = 1, settings: list[str] | None = None, quick: bool = True
     ) -> str:
-        """Starts an empty cluster, and gives its bootstrap addresses. `{port}` in a setting is the node's own."""
+        """Starts an empty cluster, and gives its bootstrap addresses.
+
+        In a setting, `{port}` is the node's own. On one node, `{port:NAME}` is a free port for each name.
+        """
         self.folder.mkdir(parents=True)
         (self.folder / "java").write_text(
             "\n".join(["java", "-Xmx1g", *(QUICK_JVM if quick else []), "-cp", classpath(version)])
         )
-        *ports, zookeeper_port = free_ports(2 * nodes + 1)
+        marks = sorted(set(re.findall(r"\{port:\w+\}", "".join(settings or []))))
+        *ports, zookeeper_port = free_ports(2 * nodes + len(marks) + 1)
+        named = dict(zip(marks, ports[2 * nodes :], strict=True))
         uses_zookeeper = version.startswith("2.")
         if uses_zookeeper:
             zookeeper = self.folder / "zookeeper.cfg"
@@ -113,7 +119,7 @@ class Cluster:
                 ]
             own = {"{port}": ports[node - 1], "{controller_port}": ports[nodes + node - 1], "{node}": node}
             for line in settings or []:
-                for mark, value in own.items():
+                for mark, value in (own | named).items():
                     line = line.replace(mark, str(value))
                 lines.append(line)
             self._properties(node).write_text("\n".join(lines) + "\n")

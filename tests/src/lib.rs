@@ -2,6 +2,7 @@
 
 pub mod members;
 pub mod raw;
+pub mod secured;
 pub mod startup;
 pub mod suite;
 

@@ -137,3 +137,30 @@ fn a_properties_file_or_the_environment_starts_a_broker_or_is_refused() {
     Ran::of(command("broker --from-env").env("KAFKA_NUM_PARTITIONS", "3").spawn().unwrap())
         .fails(2, &["process.roles"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_secured_broker_writes_its_certificates_and_lets_in_its_users() {
+    let folder = tempfile::tempdir().unwrap();
+    let (dir, file) = (folder.path().display(), folder.path().join("client.properties"));
+    let listener = "-X listeners=SASL_SSL://127.0.0.1:0 -X listener.name.sasl_ssl.ssl.client.auth=required";
+    let mut broker =
+        command(&format!("broker {listener} --user alice=right --tls-dir {dir} --topic t:15")).spawn().unwrap();
+    let settings = format!(
+        "{}\nsecurity.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-256\nsasl.username=alice\nsasl.password=right\n\
+         ssl.ca.location={dir}/ca.pem\nssl.keystore.location={dir}/client.pem\n",
+        first_line(&mut broker)
+    );
+    std::fs::write(&file, settings).unwrap();
+    std::fs::write(folder.path().join("input"), "TT0124:v\n").unwrap();
+    let client = |line: &str| run_alone(&format!("{line} -F {}", file.display()));
+    let (sent, read) =
+        (client(&format!("produce -t t -K : --librdkafka {dir}/input")), client("consume -t t --until-end --json"));
+    let (wrong, doctor) = (client("topics list -X sasl.password=wrong"), client("doctor -X security.protocol=SSL"));
+    interrupt(&broker);
+    assert!(Ran::of(broker).err.contains("wants a SASL login first"));
+    sent.ok();
+    assert!(read.ok().contains("\"partition\":9"));
+    wrong.fails(1, &["invalid credentials"]);
+    assert!(doctor.status == 1 && doctor.out.contains("security.protocol=SASL_SSL"), "{doctor:?}");
+}

@@ -11,12 +11,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
+import org.apache.kafka.clients.admin.AdminClientConfig;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerConfig;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.errors.InvalidMetadataException;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.header.Headers;
@@ -33,6 +37,7 @@ public class Peer {
             case "member" -> member(arguments[1], arguments[2], Arrays.copyOfRange(arguments, 3, arguments.length));
             case "transactions" -> Transactions.run(arguments[1], arguments[2]);
             case "settings" -> judgeSettings();
+            case "defaults" -> listDefaults();
             case "errors" -> listErrors();
             default -> throw new IllegalArgumentException(arguments[0]);
         }
@@ -99,6 +104,16 @@ public class Peer {
             });
             while (input.isAlive()) {
                 consumer.poll(Duration.ofMillis(50)).forEach(record -> System.out.println("handled " + record.partition() + " " + record.offset()));
+            }
+        }
+    }
+
+    /** Every setting of the producer, the consumer and the admin client, with its default. */
+    static void listDefaults() {
+        for (ConfigDef settings : List.of(ProducerConfig.configDef(), ConsumerConfig.configDef(), AdminClientConfig.configDef())) {
+            for (var key : settings.configKeys().values()) {
+                String value = key.hasDefault() ? ConfigDef.convertToString(key.defaultValue, key.type) : null;
+                System.out.println(key.name + "=" + (value == null ? "" : value.replace("class ", "")));
             }
         }
     }

@@ -15,28 +15,34 @@ pub enum Peer {
     KafkaPython,
 }
 
+/// Runs a class of ours or of Kafka's, such as one of its tools.
+pub fn java(class: &str) -> Command {
+    let classpath = format!("{}:{HERE}/target/java", output(&mut kafka::script("classpath"), b"").trim());
+    let mut command = limited("java");
+    command.args([
+        "-XX:TieredStopAtLevel=1",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-cp",
+        &classpath,
+        class,
+    ]);
+    command
+}
+
+/// Runs a script in `peers/`.
+pub fn python(script: &str, arguments: &[&str]) -> Command {
+    let mut command = limited(concat!(env!("CARGO_MANIFEST_DIR"), "/target/venv/bin/python"));
+    command.arg(format!("{HERE}/peers/{script}")).args(arguments);
+    command
+}
+
 impl Peer {
     pub fn command(self) -> Command {
-        let mut command = limited(if self == Self::Java {
-            "java"
-        } else {
-            concat!(env!("CARGO_MANIFEST_DIR"), "/target/venv/bin/python")
-        });
         match self {
-            Self::Java => {
-                let classpath = format!("{}:{HERE}/target/java", output(&mut kafka::script("classpath"), b"").trim());
-                command.args([
-                    "-XX:TieredStopAtLevel=1",
-                    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-                    "-cp",
-                    &classpath,
-                    "Peer",
-                ])
-            }
-            Self::ConfluentKafka => command.args([&format!("{HERE}/peers/peer.py"), "confluent-kafka"]),
-            Self::KafkaPython => command.args([&format!("{HERE}/peers/peer.py"), "kafka-python"]),
-        };
-        command
+            Self::Java => java("Peer"),
+            Self::ConfluentKafka => python("peer.py", &["confluent-kafka"]),
+            Self::KafkaPython => python("peer.py", &["kafka-python"]),
+        }
     }
 
     /// Sends records, and gives them back with the partitions and offsets that the peer was told.

@@ -37,8 +37,10 @@ fn the_client_suite_passes_on_three_nodes() {
         suite::groups::CASES,
         suite::groups::kip_848::CASES,
         suite::transactions::CASES,
+        suite::admin::CASES,
     ];
-    suite::run(&cases.concat(), &Kafka::start(CURRENT, 3, &["log.retention.ms=-1"]).bootstrap);
+    let settings = [&suite::admin::SETTINGS[..], &["log.retention.ms=-1"]].concat();
+    suite::run(&cases.concat(), &Kafka::start(CURRENT, 3, &settings).bootstrap);
 }
 
 #[test]

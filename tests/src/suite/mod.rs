@@ -2,15 +2,20 @@
 //!
 //! Our client and our broker could share a mistake, so whatever real Kafka can show is tested here.
 
+pub mod acls;
+pub mod admin;
 pub mod broker;
 pub mod consumer;
 pub mod groups;
 pub mod producer;
+pub mod security;
 pub mod transactions;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fmt::Debug, time::Duration};
 
-use ottla::{Client, ClientBuilder, NewTopic};
+use ottla::{Client, ClientBuilder, ErrorCode, NewTopic, admin::Outcomes};
+use tokio::time::{Instant, sleep};
 
 use crate::Outcome;
 
@@ -44,6 +49,28 @@ pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
+/// Waits until `look` gives what is expected, since a change takes a moment to reach every broker of real Kafka.
+pub async fn eventually<T: PartialEq + Debug>(expected: T, look: impl AsyncFn() -> Outcome<T>) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    loop {
+        match look().await {
+            Ok(seen) if seen == expected => return,
+            seen => assert!(Instant::now() < deadline, "expected {expected:?}, and the last was {seen:?}"),
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// Kafka's code for an outcome.
+pub fn code<T>(outcome: &ottla::Result<T>) -> ErrorCode {
+    outcome.as_ref().err().map_or(ErrorCode::NONE, |error| error.code().unwrap_or_else(|| panic!("{error}")))
+}
+
+/// Kafka's code for each thing, in the order of the things.
+pub fn codes<K, V>(outcomes: Outcomes<K, V>) -> Vec<ErrorCode> {
+    outcomes.into_iter().map(|(_, outcome)| code(&outcome)).collect()
+}
+
 /// Declares a module's cases, and `CASES`, the list of them with their names.
 macro_rules! cases {
     ($(async fn $name:ident($target:ident) $body:block)*) => {
@@ -67,7 +94,7 @@ pub fn run(cases: &[Case], bootstrap: &str) {
             let thread = std::thread::Builder::new().name(name.to_owned()).spawn(move || {
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
                 runtime
-                    .block_on(async { tokio::time::timeout(std::time::Duration::from_secs(120), case(target)).await })
+                    .block_on(async { tokio::time::timeout(Duration::from_secs(120), case(target)).await })
                     .unwrap()
                     .unwrap();
             });

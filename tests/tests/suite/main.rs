@@ -1,5 +1,7 @@
 //! The client and the broker together.
 
+mod admin;
+mod blocking;
 mod catalogue;
 mod cluster;
 mod compose;
@@ -11,5 +13,8 @@ mod fetching;
 mod group_failures;
 mod networks;
 mod portable;
+mod security;
+mod settings;
 mod sim;
+mod statistics;
 mod transaction_failures;
