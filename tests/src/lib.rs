@@ -120,11 +120,15 @@ pub async fn send(producer: &ottla::Producer, topic: &str, mut records: Vec<Seen
 /// The examples in the manual run as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/admin.md")]
 #[doc = include_str!("../../docs/broker.md")]
 #[doc = include_str!("../../docs/client.md")]
 #[doc = include_str!("../../docs/faults.md")]
 #[doc = include_str!("../../docs/groups.md")]
 #[doc = include_str!("../../docs/listeners.md")]
+#[doc = include_str!("../../docs/rdkafka.md")]
+#[doc = include_str!("../../docs/recipes.md")]
+#[doc = include_str!("../../docs/security.md")]
 #[doc = include_str!("../../docs/simulation.md")]
 #[doc = include_str!("../../docs/transactions.md")]
 struct Manual;

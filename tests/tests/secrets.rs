@@ -124,10 +124,10 @@ async fn no_secret_is_ever_written() -> Outcome {
     let was_heard = [logged.contains("a login failed"), logged.contains("Produce"), said.contains("SaslAuthenticate")];
     assert_eq!((worked, was_heard), (6, [true; 3]));
     let as_numbers = format!("{:?}", SECRET.as_bytes()).replace(['[', ']'], "");
-    let key_lines = [&server.key, &identity.key].into_iter().flat_map(|key| key.lines().skip(1).take(2));
-    for secret in
-        [SECRET, &as_numbers, token.split('.').nth(1).unwrap()].into_iter().chain(key_lines.map(|line| &line[48..]))
-    {
+    // This is where the secret number lies in a P-256 key's text. The rest is public.
+    let keys = [&server.key, &identity.key].map(|key| key.lines().skip(1).collect::<String>());
+    let key_parts = keys.iter().flat_map(|key| [&key[48..64], &key[64..88]]);
+    for secret in [SECRET, &as_numbers, token.split('.').nth(1).unwrap()].into_iter().chain(key_parts) {
         for text in [&said, &logged] {
             let around =
                 text.find(secret).map(|at| &text[text.floor_char_boundary(at.saturating_sub(200))..at + secret.len()]);

@@ -21,7 +21,9 @@ impl Admin {
             };
             response.results.into_iter().map(user).collect()
         };
-        self.ask_controller("listing users", DescribeUserScramCredentialsRequest { users: None }, read).await
+        // Null also means all, but Kafka 4.4 then fails to answer a client that it refuses.
+        let request = DescribeUserScramCredentialsRequest { users: Some(Vec::new()) };
+        self.ask_controller("listing users", request, read).await
     }
 
     /// Sets users' passwords for one mechanism. Each is salted and hashed here, 4096 times, and only the hash is sent.

@@ -15,7 +15,8 @@ def exchange(settings: dict[str, Any], topic: str, count: int) -> None:
     errors: list[KafkaError] = []
 
     def note(error: KafkaError | None, _: object = None) -> None:
-        if error and error.name() in REFUSALS:
+        # Under TLS 1.3, the alert that refuses a client's certificate counts as a broken connection.
+        if error and (error.name() in REFUSALS or " alert " in error.str()):
             errors.append(error)
 
     producer = Producer(settings | {"error_cb": note, "log_level": 0})
