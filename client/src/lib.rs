@@ -38,9 +38,9 @@ pub mod producer;
 #[cfg(feature = "properties-file")]
 pub mod properties;
 mod retry;
+pub mod security;
 #[cfg(feature = "signal")]
 pub mod signal;
-pub mod security;
 pub mod statistics;
 mod sync;
 

@@ -28,16 +28,19 @@ QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto"]
 START_SECONDS = 120
 
 
-def classpath(version: str = CURRENT) -> str:
-    """Downloads a release's jars the first time."""
-    home = CACHE / f"kafka-{version}"
+def jars(name: str, artifacts: list[str]) -> Path:
+    """A folder of Maven artifacts and what they need, downloaded the first time. Each is GROUP:NAME:VERSION[:KIND]."""
+    home = CACHE / name
     if not (home / "libs").is_dir():
         home.mkdir(parents=True, exist_ok=True)
-        entry = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
-        wanted = [*ARTIFACTS[version], "org.slf4j:slf4j-simple:1.7.36"]
+        tags = ("groupId", "artifactId", "version", "classifier")
+        entries = [
+            "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(tags, artifact.split(":"), strict=False))
+            for artifact in artifacts
+        ]
         (home / "pom.xml").write_text(
-            "<project><modelVersion>4.0.0</modelVersion><groupId>ottla</groupId><artifactId>kafka</artifactId>"
-            f"<version>0</version><dependencies>{''.join(entry.format(*name.split(':')) for name in wanted)}"
+            "<project><modelVersion>4.0.0</modelVersion><groupId>ottla</groupId><artifactId>jars</artifactId>"
+            f"<version>0</version><dependencies>{''.join(f'<dependency>{entry}</dependency>' for entry in entries)}"
             "</dependencies></project>"
         )
         options = [
@@ -49,7 +52,11 @@ def classpath(version: str = CURRENT) -> str:
             ["mvn", "-q", "-B", "dependency:copy-dependencies", *options], cwd=home, stdout=sys.stderr, check=True
         )
         (home / "new").rename(home / "libs")
-    return str(home / "libs" / "*")
+    return home / "libs"
+
+
+def classpath(version: str = CURRENT) -> str:
+    return str(jars(f"kafka-{version}", [*ARTIFACTS[version], "org.slf4j:slf4j-simple:1.7.36"]) / "*")
 
 
 def free_ports(count: int) -> list[int]:
@@ -189,12 +196,12 @@ class Cluster:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    jars = commands.add_parser("classpath", help="download a release and print its classpath")
+    download = commands.add_parser("classpath", help="download a release and print its classpath")
     start = commands.add_parser("start", help="start an empty cluster and print its bootstrap addresses")
     kill = commands.add_parser("kill", help="end one node with SIGKILL")
     resume = commands.add_parser("resume", help="start a killed node again")
     stop = commands.add_parser("stop", help="end the cluster and delete its folder")
-    for command in (jars, start):
+    for command in (download, start):
         command.add_argument("--version", choices=ARTIFACTS, default=CURRENT)
     for command in (start, kill, resume, stop):
         command.add_argument("folder", type=lambda path: Cluster(Path(path).resolve()))

@@ -1,0 +1,73 @@
+//! What goes to stderr: messages, warnings and, on a terminal, a live line below them.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget};
+use ottla_streaming::{Progress, display::inert};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+#[derive(Clone)]
+pub struct Stderr(ProgressBar);
+
+impl Stderr {
+    pub fn new(verbose: bool) -> Self {
+        let stderr = Self(ProgressBar::hidden());
+        // Other crates' debug logs can hold credentials.
+        let levels = Targets::new()
+            .with_default(Level::WARN)
+            .with_target("ottla", if verbose { Level::DEBUG } else { Level::WARN });
+        let writer = stderr.clone();
+        let layer = tracing_subscriber::fmt::layer()
+            .with_target(false)
+            .log_internal_errors(false)
+            .with_writer(move || writer.clone());
+        tracing_subscriber::registry().with(layer).with(levels).init();
+        stderr
+    }
+
+    /// A peer's text cannot drive the terminal, and a closed pipe is no panic.
+    pub fn say(&self, message: &str) {
+        self.0.suspend(|| {
+            message.lines().try_for_each(|line| writeln!(io::stderr(), "{}", inert(line))).unwrap_or_default()
+        });
+    }
+
+    /// It is drawn only on a terminal.
+    pub fn start_live_line(&self) -> impl FnMut(&Progress) + Send + use<> {
+        let (line, mut rows, mut malformed) = (self.0.clone(), 0, 0);
+        line.set_style(indicatif::ProgressStyle::default_spinner());
+        line.set_draw_target(ProgressDrawTarget::stderr());
+        line.set_message("waiting for records");
+        line.enable_steady_tick(Duration::from_millis(250));
+        move |progress| {
+            (rows, malformed) = (rows + progress.num_input_rows, malformed + progress.num_malformed_records);
+            // The first batch has no time since the one before.
+            let rate = Some(progress.input_rows_per_second)
+                .filter(|rate| *rate > 0.0)
+                .unwrap_or(progress.processed_rows_per_second);
+            let [rows, rate, lag, malformed] =
+                [rows, rate as u64, progress.sources[0].offsets_behind_latest, malformed].map(HumanCount);
+            line.set_message(format!(
+                "batch {}: {rate} rows/s, lag {lag}; {rows} rows in all, {malformed} malformed",
+                progress.batch_id
+            ));
+        }
+    }
+
+    pub fn end_live_line(&self) {
+        self.0.finish();
+    }
+}
+
+impl Write for Stderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        self.say(&String::from_utf8_lossy(event));
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! The options that say which tables SQL can name.
+
+use ottla_streaming::{Catalog, Session};
+
+use crate::{Failure, parse_pair};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tables")]
+pub struct Tables {
+    /// A folder of Iceberg tables, on disk or at s3://; with --catalog, the name of its warehouse
+    #[arg(long, value_name = "DIR_OR_URL")]
+    warehouse: Option<String>,
+    /// An Iceberg REST catalog
+    #[arg(long, value_name = "REST_URL")]
+    catalog: Option<String>,
+    /// An option of the catalog or of S3, such as credential=ID:SECRET or s3.endpoint=URL
+    #[arg(long = "catalog-option", value_name = "NAME=VALUE", value_parser = parse_pair)]
+    catalog_options: Vec<(String, String)>,
+    /// A file of options for the catalog, which keeps secrets off the command line
+    #[arg(long, value_name = "FILE")]
+    catalog_properties: Option<std::path::PathBuf>,
+    /// A static table from a .csv, .tsv, .json or .parquet file
+    #[arg(long = "table", value_name = "NAME=PATH", value_parser = parse_pair)]
+    files: Vec<(String, String)>,
+}
+
+impl Tables {
+    pub fn catalog(&self) -> Result<Option<Catalog>, Failure> {
+        let from_file =
+            self.catalog_properties.iter().map(ottla::properties::read).collect::<Result<Vec<_>, _>>()?.concat();
+        let options = [from_file, self.catalog_options.clone()].concat();
+        let catalog = match (&self.catalog, &self.warehouse) {
+            (Some(url), warehouse) => {
+                warehouse.iter().fold(Catalog::rest(url), |catalog, name| catalog.option("warehouse", name))
+            }
+            (None, Some(warehouse)) => Catalog::folder(warehouse),
+            (None, None) if options.is_empty() => return Ok(None),
+            (None, None) => return Err(Failure::Usage("catalog options need --warehouse or --catalog".to_owned())),
+        };
+        Ok(Some(options.iter().fold(catalog, |catalog, (name, value)| catalog.option(name, value))))
+    }
+
+    pub async fn session(&self) -> Result<Session, Failure> {
+        let session = self.catalog()?.into_iter().fold(Session::new(), Session::with_catalog);
+        for (name, path) in &self.files {
+            session.create_table_from(name, path).await?;
+        }
+        Ok(session)
+    }
+}

@@ -1,0 +1,47 @@
+//! `ottla/query.json`: which query a checkpoint belongs to.
+//!
+//! As in Spark, what a query does between its source, its state and its sink may change between runs.
+
+use serde::{Deserialize, Serialize};
+
+use super::Version;
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub version: Version,
+    pub name: Option<String>,
+    pub cluster_id: Option<String>,
+    /// Each operator's definition, with the types of its columns.
+    pub state: Vec<String>,
+    pub sink_kind: String,
+    /// What tells the sink from another of its kind, once it has been opened.
+    pub sink_id: Option<String>,
+}
+
+impl Identity {
+    /// Whether `new` may go on from this. What either leaves open is not compared.
+    pub fn admit(&self, new: &Self) -> Result<()> {
+        let listed =
+            |state: &[String]| Some(if state.is_empty() { "nothing".to_owned() } else { state.join(", then ") });
+        let traits = [
+            ("query: its name is", self.name.clone(), new.name.clone()),
+            ("query: it reads the Kafka cluster", self.cluster_id.clone(), new.cluster_id.clone()),
+            ("query: its state holds", listed(&self.state), listed(&new.state)),
+            ("sink: it writes to", Some(self.sink_kind.clone()), Some(new.sink_kind.clone())),
+            ("sink: it writes to", self.sink_id.clone(), new.sink_id.clone()),
+        ];
+        for (what, old, new) in traits {
+            if let Some((old, new)) = old.zip(new).filter(|(old, new)| old != new) {
+                return Err(foreign(&format!("{what} {old}, and not {new}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `what` starts with `query:` or `sink:`.
+pub fn foreign(what: &str) -> Error {
+    Error::checkpoint(format!("the checkpoint belongs to another {what}; give this query a new checkpoint folder"))
+}

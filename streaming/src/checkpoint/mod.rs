@@ -1,0 +1,226 @@
+//! A query's checkpoint folder, in Spark's layout. `docs/checkpoints.md` has the files.
+
+mod entries;
+mod identity;
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+
+pub use entries::{CommitEntry, EventTimeNotes, OffsetsEntry, Version};
+pub use identity::{Identity, foreign};
+
+use crate::files::{self, Files, local};
+use crate::state::{StateFile, Store};
+use crate::{Error, Result, source::Offsets};
+use entries::{Metadata, from_json, json};
+
+/// As in Spark.
+const BATCHES_KEPT: u64 = 100;
+const IDENTITY: &str = "ottla/query.json";
+const FIRST_OFFSETS: &str = "sources/0/0";
+
+pub struct Checkpoint {
+    root: String,
+    files: Files,
+    /// The system lets go of it when the process ends, however that happens.
+    _lock: File,
+    /// No log has a file for a batch before this.
+    oldest: u64,
+    /// For each operator, where its files stand, and the first that may still exist.
+    states: Vec<(StateFile, u64)>,
+}
+
+/// What a checkpoint held when it was opened.
+#[derive(Default)]
+pub struct History {
+    pub id: Option<uuid::Uuid>,
+    pub identity: Option<Identity>,
+    pub has_spark_state: bool,
+    pub first_offsets: Option<Offsets>,
+    /// The last batch that was committed.
+    pub committed: Option<(u64, OffsetsEntry, CommitEntry)>,
+    /// The batch after that, if it was begun.
+    pub begun: Option<OffsetsEntry>,
+}
+
+impl History {
+    pub fn next_batch(&self) -> u64 {
+        self.committed.as_ref().map_or(0, |(batch, ..)| batch + 1)
+    }
+
+    pub fn last_logged(&self) -> Option<u64> {
+        self.begun.as_ref().map_or(self.next_batch().checked_sub(1), |_| Some(self.next_batch()))
+    }
+}
+
+fn state_folder(operator: usize) -> String {
+    format!("ottla/state/{operator}/")
+}
+
+/// The least and the greatest of the batches that have a file in a folder.
+fn batches(names: &[String], folder: &str) -> Option<(u64, u64)> {
+    let batches = names.iter().filter_map(|name| name.strip_prefix(folder)?.parse::<u64>().ok());
+    batches.clone().min().zip(batches.max())
+}
+
+fn lock(root: &Path) -> std::io::Result<Option<File>> {
+    local::create_folder(&root.join("ottla"))?;
+    let file = File::options().create(true).append(true).open(root.join("ottla/lock"))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+impl Checkpoint {
+    /// Locks the folder and reads it. Nothing in it is changed, but for files that a crash left half written.
+    pub async fn open(location: &str, operators: usize) -> Result<(Self, History)> {
+        let root = files::folder(location)?;
+        let path = files::local_path(&root)?
+            .ok_or_else(|| Error::usage("a checkpoint must be on a disk, where it can be locked"))?;
+        let locked = files::blocking(move || lock(&path))
+            .await
+            .map_err(|error| error.context(format!("cannot open the checkpoint {root}")))?;
+        let lock =
+            locked.ok_or_else(|| Error::checkpoint(format!("the checkpoint {root} is in use by another query")))?;
+        let files = Files::default();
+        let names = files.list(&root).await?;
+        let states = (0..operators).map(|operator| {
+            (StateFile::default(), batches(&names, &state_folder(operator)).map_or(0, |(first, _)| first))
+        });
+        let oldest = ["offsets/", "commits/"].iter().filter_map(|log| Some(batches(&names, log)?.0)).min().unwrap_or(0);
+        let checkpoint = Self { root, files, _lock: lock, oldest, states: states.collect() };
+        let history = checkpoint.history(&names).await?;
+        let is_ours = |name: &str| ["offsets/", "commits/", "ottla/"].iter().any(|folder| name.starts_with(folder));
+        for name in
+            names.iter().filter(|name| is_ours(name) && name.rsplit('/').next().is_some_and(local::is_temporary))
+        {
+            checkpoint.files.delete(&checkpoint.at(name)).await?;
+        }
+        Ok((checkpoint, history))
+    }
+
+    fn at(&self, name: &str) -> String {
+        format!("{}/{name}", self.root)
+    }
+
+    fn damaged(&self, name: &str, cause: impl std::fmt::Display) -> Error {
+        Error::checkpoint(format!("the checkpoint {} is damaged, and was left as it is: {name}: {cause}", self.root))
+    }
+
+    async fn read<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+        let Some(bytes) = self.files.read_if_there(&self.at(name)).await? else { return Ok(None) };
+        let text = String::from_utf8_lossy(&bytes);
+        parse(text.trim_start_matches('\u{feff}')).map(Some).map_err(|cause| self.damaged(name, cause))
+    }
+
+    async fn require<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        self.read(name, parse).await?.ok_or_else(|| self.damaged(name, "it is missing"))
+    }
+
+    async fn history(&self, names: &[String]) -> Result<History> {
+        let (logged, committed) =
+            (batches(names, "offsets/").map(|ends| ends.1), batches(names, "commits/").map(|ends| ends.1));
+        let mut history = History {
+            id: self.read("metadata", from_json::<Metadata>).await?.map(|metadata| metadata.id),
+            identity: self.read(IDENTITY, from_json).await?.filter(|_| logged.is_some()),
+            has_spark_state: names.iter().any(|name| name.starts_with("state/")),
+            first_offsets: self.read(FIRST_OFFSETS, entries::parse_first_offsets).await?,
+            ..History::default()
+        };
+        if let Some(batch) = committed {
+            let entry = self.require(&format!("offsets/{batch}"), OffsetsEntry::parse).await?;
+            history.committed =
+                Some((batch, entry, self.require(&format!("commits/{batch}"), CommitEntry::parse).await?));
+        }
+        let Some(logged) = logged else { return Ok(history) };
+        if history.id.is_none() {
+            return Err(self.damaged("metadata", "it is missing"));
+        } else if logged > history.next_batch() {
+            return Err(self.damaged(&format!("commits/{}", logged - 1), "it is missing"));
+        } else if committed.is_none() && history.first_offsets.is_none() {
+            return Err(self.damaged(FIRST_OFFSETS, "it is missing"));
+        }
+        history.begun = self.read(&format!("offsets/{}", history.next_batch()), OffsetsEntry::parse).await?;
+        Ok(history)
+    }
+
+    /// Spark takes no lock, so it is here that a run of Spark's on the same folder shows.
+    async fn create(&self, name: &str, text: String) -> Result<()> {
+        match self.files.create(&self.at(name), text).await? {
+            true => Ok(()),
+            false => Err(Error::checkpoint(format!(
+                "another query is writing the checkpoint {}: it wrote {name}",
+                self.root
+            ))),
+        }
+    }
+
+    pub async fn write_id(&self, id: uuid::Uuid) -> Result<()> {
+        self.create("metadata", json(&Metadata { id })?).await
+    }
+
+    pub async fn write_identity(&self, identity: &Identity) -> Result<()> {
+        self.files.replace(&self.at(IDENTITY), json(identity)?).await
+    }
+
+    pub async fn write_first_offsets(&self, offsets: &Offsets) -> Result<()> {
+        self.create(FIRST_OFFSETS, entries::first_offsets_text(offsets)?).await
+    }
+
+    pub async fn write_offsets(&self, batch: u64, entry: &OffsetsEntry) -> Result<()> {
+        self.create(&format!("offsets/{batch}"), entry.text()?).await
+    }
+
+    pub async fn write_commit(&self, batch: u64, entry: &CommitEntry) -> Result<()> {
+        self.create(&format!("commits/{batch}"), entry.text()?).await
+    }
+
+    /// Fills an operator's store as it was after `batch`.
+    pub async fn read_state(&mut self, operator: usize, batch: u64, store: &parking_lot::Mutex<Store>) -> Result<()> {
+        let read = async |batch: u64| {
+            let name = format!("{}{batch}", state_folder(operator));
+            let bytes = self.files.read_if_there(&self.at(&name)).await?;
+            bytes.ok_or_else(|| self.damaged(&name, "it is missing")).map(|bytes| (name, bytes))
+        };
+        let (name, last) = read(batch).await?;
+        let mut file = StateFile::starting_from(&last).map_err(|cause| self.damaged(&name, cause))?;
+        for batch in file.base.min(batch)..=batch {
+            let (name, bytes) = read(batch).await?;
+            file.apply(&bytes, batch, &mut store.lock()).map_err(|cause| self.damaged(&name, cause))?;
+        }
+        self.states[operator].0 = file;
+        Ok(())
+    }
+
+    /// It replaces what an earlier try at the batch wrote.
+    pub async fn write_state(
+        &mut self,
+        operator: usize,
+        batch: u64,
+        watermark: i64,
+        store: &parking_lot::Mutex<Store>,
+    ) -> Result<()> {
+        let bytes = self.states[operator].0.encode(&store.lock(), batch, watermark)?;
+        self.files.replace(&self.at(&format!("{}{batch}", state_folder(operator))), bytes).await
+    }
+
+    /// Deletes what is no longer needed now that `batch` is committed.
+    pub async fn purge(&mut self, batch: u64) -> Result<()> {
+        let mut names = Vec::new();
+        let keep_from = (batch + 1).saturating_sub(BATCHES_KEPT).max(self.oldest);
+        for old in std::mem::replace(&mut self.oldest, keep_from)..keep_from {
+            names.extend([format!("commits/{old}"), format!("offsets/{old}")]);
+        }
+        for (operator, (file, oldest)) in self.states.iter_mut().enumerate() {
+            names.extend(
+                (std::mem::replace(oldest, file.base)..file.base).map(|old| format!("{}{old}", state_folder(operator))),
+            );
+        }
+        for name in names {
+            self.files.delete(&self.at(&name)).await?;
+        }
+        Ok(())
+    }
+}

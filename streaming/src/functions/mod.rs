@@ -1,0 +1,116 @@
+//! Spark's functions that DataFusion lacks, for use with a `DataFrame`. In SQL they have the same names.
+//!
+//! ```
+//! use ottla_streaming::datafusion::prelude::col;
+//! use ottla_streaming::functions::{from_json, window};
+//!
+//! let event = from_json(col("value"), "id BIGINT, at TIMESTAMP").alias("event");
+//! let minute = window(col("timestamp"), "1 minute");
+//! ```
+
+mod column;
+mod csv;
+mod json;
+mod malformed;
+mod numbers;
+mod parse;
+mod schema;
+mod split;
+mod text;
+mod times;
+mod to_json;
+mod window;
+
+use datafusion::logical_expr::{Expr, ScalarUDF, lit};
+
+pub(crate) use malformed::Malformed;
+pub(crate) use text::LossyCasts;
+pub(crate) use to_json::json_texts;
+pub(crate) use window::{ExpandWindows, Windows};
+
+use parse::{Format, Parse};
+
+/// Parses JSON text by a Spark schema string, such as `id INT, tags ARRAY<STRING>`.
+pub fn from_json(text: Expr, schema: &str) -> Expr {
+    from_json_with(text, schema, &[])
+}
+
+/// As [`from_json`], with options such as `("mode", "FAILFAST")`.
+pub fn from_json_with(text: Expr, schema: &str, options: &[(&str, &str)]) -> Expr {
+    call_parser(Format::Json, text, schema, options)
+}
+
+/// Parses one line of CSV by a Spark schema string, such as `id INT, name STRING`.
+pub fn from_csv(text: Expr, schema: &str) -> Expr {
+    from_csv_with(text, schema, &[])
+}
+
+/// As [`from_csv`], with options such as `("sep", ";")`.
+pub fn from_csv_with(text: Expr, schema: &str, options: &[(&str, &str)]) -> Expr {
+    call_parser(Format::Csv, text, schema, options)
+}
+
+/// Writes a struct, an array or a map as JSON text.
+pub fn to_json(value: Expr) -> Expr {
+    ScalarUDF::from(to_json::ToJson::default()).call(vec![value])
+}
+
+/// Splits text around the matches of a regular expression.
+pub fn split(text: Expr, pattern: &str) -> Expr {
+    ScalarUDF::from(split::Split::default()).call(vec![text, lit(pattern)])
+}
+
+/// The tumbling window that a time falls in: a struct of `start` and `end`, named `window`.
+pub fn window(time: Expr, size: &str) -> Expr {
+    sliding_window(time, size, size)
+}
+
+/// As [`window`], for windows that start every `slide`. A row counts in each window that it falls in.
+pub fn sliding_window(time: Expr, size: &str, slide: &str) -> Expr {
+    ScalarUDF::from(window::Window::default()).call(vec![time, lit(size), lit(slide)]).alias("window")
+}
+
+fn call_parser(format: Format, text: Expr, schema: &str, options: &[(&str, &str)]) -> Expr {
+    let options = options.iter().flat_map(|(name, value)| [lit(*name), lit(*value)]);
+    ScalarUDF::from(Parse::new(format, None)).call([text, lit(schema)].into_iter().chain(options).collect())
+}
+
+pub(crate) fn all() -> [ScalarUDF; 5] {
+    [
+        Parse::new(Format::Json, None).into(),
+        Parse::new(Format::Csv, None).into(),
+        to_json::ToJson::default().into(),
+        split::Split::default().into(),
+        window::Window::default().into(),
+    ]
+}
+
+/// For a function that can meet a malformed record, one that reports it. That takes the rows' origin as a last argument.
+pub(crate) fn reporting_to(function: &ScalarUDF, malformed: &Malformed) -> Option<ScalarUDF> {
+    let (inner, malformed) = (function.inner(), Some(malformed.clone()));
+    match inner.downcast_ref::<Parse>() {
+        Some(parse) => Some(Parse::new(parse.format, malformed).into()),
+        None => inner.is::<text::Text>().then(|| text::Text::new(malformed).into()),
+    }
+}
+
+/// The arguments that must be string literals.
+fn literals<'a>(
+    function: &str,
+    arguments: impl IntoIterator<Item = Option<&'a datafusion::scalar::ScalarValue>>,
+) -> crate::Result<Vec<&'a str>> {
+    let texts: Option<_> = arguments.into_iter().map(|argument| argument?.try_as_str()?).collect();
+    texts.ok_or_else(|| crate::Error::usage(format!("{function} takes quoted strings after its first argument")))
+}
+
+fn as_scalar(value: &datafusion::logical_expr::ColumnarValue) -> Option<&datafusion::scalar::ScalarValue> {
+    if let datafusion::logical_expr::ColumnarValue::Scalar(scalar) = value { Some(scalar) } else { None }
+}
+
+/// Options that follow each other as name, value, name, value.
+fn paired(function: &str, words: &[&str]) -> crate::Result<crate::options::Options> {
+    match words.as_chunks::<2>() {
+        (pairs, []) => Ok(pairs.iter().map(|[name, value]| (name, value)).collect()),
+        _ => Err(crate::Error::usage(format!("{function} takes its options as map('name', 'value', ...)"))),
+    }
+}

@@ -1,0 +1,128 @@
+//! What a catalog is asked: to load a table, to create one, and to commit to one.
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use datafusion::catalog::TableProvider;
+use iceberg::spec::TableMetadata;
+use iceberg::{TableCreation, TableIdent, TableRequirement, TableUpdate};
+use iceberg_datafusion::IcebergStaticTableProvider;
+
+use super::{folder::FolderCatalog, rest::RestCatalog, storage::file_io};
+use crate::{Error, Result, files::Files, options::Options};
+
+/// Where Iceberg tables are found. Nothing is checked or reached until a query uses it.
+///
+/// ```
+/// use ottla_streaming::Catalog;
+///
+/// let local = Catalog::folder("warehouse");
+/// let shared = Catalog::rest("https://catalog.example/api").option("credential", "client:secret");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Catalog {
+    is_rest: bool,
+    location: String,
+    options: Options,
+}
+
+/// A table as it was when it was loaded.
+#[derive(Clone)]
+pub struct Table {
+    pub name: TableIdent,
+    pub metadata: Arc<TableMetadata>,
+    pub metadata_location: String,
+    pub files: Files,
+}
+
+pub enum Commit {
+    Done(Table),
+    /// Somebody else came first, or the outcome is not known. Only loading the table again can tell.
+    Unsure(Error),
+}
+
+#[async_trait]
+pub trait Tables: Send + Sync {
+    /// `known` may save reading what has not changed.
+    async fn load(&self, name: &TableIdent, known: Option<&Table>) -> Result<Option<Table>>;
+
+    /// It does nothing if the table exists.
+    async fn create(&self, name: &TableIdent, creation: TableCreation) -> Result<()>;
+
+    async fn commit(
+        &self,
+        base: &Table,
+        requirements: Vec<TableRequirement>,
+        updates: Vec<TableUpdate>,
+    ) -> Result<Commit>;
+}
+
+impl Catalog {
+    /// A warehouse folder, on disk or at an `s3://` location, laid out as Spark's `type=hadoop` catalog has it.
+    pub fn folder(warehouse: impl AsRef<std::path::Path>) -> Self {
+        Self { is_rest: false, location: warehouse.as_ref().display().to_string(), options: Options::default() }
+    }
+
+    /// A REST catalog, by its URL before `/v1`.
+    pub fn rest(url: &str) -> Self {
+        Self { is_rest: true, location: url.to_owned(), options: Options::default() }
+    }
+
+    /// Sets an option by Iceberg's name.
+    ///
+    /// For S3: `s3.endpoint`, `s3.region`, `s3.access-key-id`, `s3.secret-access-key` and `s3.session-token`. The usual
+    /// `AWS_*` variables say the rest. For REST: `warehouse`, `token`, `header.NAME`, and for OAuth's client credentials,
+    /// `credential` (`id:secret`), `oauth2-server-uri` and `scope`.
+    pub fn option(mut self, name: &str, value: impl ToString) -> Self {
+        self.options.set(name, value);
+        self
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Box<dyn Tables>> {
+        Ok(match self.is_rest {
+            true => Box::new(RestCatalog::connect(&self.location, self.options.clone()).await?),
+            false => Box::new(FolderCatalog::new(&self.location, self.options.clone())?),
+        })
+    }
+
+    pub(crate) async fn provider(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
+        let table = self.connect().await?.load(&table_name(name)?, None).await?;
+        let table = table.ok_or_else(|| Error::usage(format!("there is no table {name} in {self}")))?;
+        Ok(Arc::new(IcebergStaticTableProvider::try_new_from_table(table.for_reading()?).await?))
+    }
+}
+
+/// The parts become folders' names, so they may hold nothing that means something in a path.
+pub fn table_name(name: &str) -> Result<TableIdent> {
+    let is_plain = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    match name.contains('.') && name.split('.').all(is_plain) {
+        true => Ok(TableIdent::from_strs(name.split('.'))?),
+        false => Err(Error::usage(format!("{name:?} is not NAMESPACE.TABLE, in letters, digits, `_` and `-`"))),
+    }
+}
+
+impl Table {
+    pub fn for_reading(&self) -> Result<iceberg::table::Table> {
+        let table = iceberg::table::Table::builder().identifier(self.name.clone()).metadata(self.metadata.clone());
+        let table = table.metadata_location(&self.metadata_location).file_io(file_io(&self.files)).readonly(true);
+        Ok(table.runtime(iceberg::Runtime::try_current()?).disable_cache().build()?)
+    }
+}
+
+/// A URL's user, password and query are left out.
+impl fmt::Display for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match url::Url::parse(&self.location) {
+            Ok(url) if self.is_rest => f.write_str(&super::rest::public_part(&url)),
+            Err(_) if self.is_rest => f.write_str("a REST catalog"),
+            _ => f.write_str(&self.location),
+        }
+    }
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Catalog({self})")
+    }
+}

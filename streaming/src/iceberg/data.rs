@@ -1,0 +1,90 @@
+//! Writing rows into a table's data files.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use futures::TryStreamExt;
+use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
+use iceberg::spec::{DataFile, DataFileFormat, PartitionKey, Struct};
+use iceberg::writer::base_writer::data_file_writer::DataFileWriterBuilder;
+use iceberg::writer::file_writer::location_generator::{
+    DefaultFileNameGenerator, DefaultLocationGenerator, LocationGenerator,
+};
+use iceberg::writer::file_writer::{ParquetWriterBuilder, rolling_writer::RollingFileWriterBuilder};
+use iceberg::writer::partitioning::{PartitioningWriter, fanout_writer::FanoutWriter};
+
+use super::{catalog::Table, storage::file_io};
+use crate::plan::{Lane, Lanes, conformed, each_lane};
+use crate::sink::{MOST_BYTES_IN_OPEN_FILES, bytes_in};
+use crate::{Error, Result, conform};
+
+/// A folder's name is only a courtesy, so one that would be too long for a file system is cut.
+const LONGEST_FOLDER_NAME: usize = 200;
+
+#[derive(Clone)]
+struct Locations(DefaultLocationGenerator);
+
+impl LocationGenerator for Locations {
+    fn generate_location(&self, key: Option<&PartitionKey>, file_name: &str) -> String {
+        let path = key.filter(|key| !key.spec().is_unpartitioned()).map(PartitionKey::to_path);
+        let folders = path
+            .iter()
+            .flat_map(|path| path.split('/'))
+            .map(|name| &name[..name.floor_char_boundary(LONGEST_FOLDER_NAME)]);
+        self.0.generate_location(None, &folders.chain([file_name]).collect::<Vec<_>>().join("/"))
+    }
+}
+
+/// The table's columns, once it is known that the query's fit them.
+pub fn columns_for(table: &Table, query: &SchemaRef) -> Result<SchemaRef> {
+    let columns = schema_to_arrow_schema(table.metadata.current_schema())?;
+    let fit = conform::check(query.fields(), columns.fields());
+    fit.map_err(|error| error.context(format!("the query does not fit the table {}", table.name)))?;
+    if table.metadata.table_properties().encryption_key_id()?.is_some() {
+        return Err(Error::usage(format!("the table {} is encrypted, which is not supported", table.name)));
+    }
+    Ok(Arc::new(columns))
+}
+
+/// No name is ever used twice, so a file that an earlier try may have committed is never overwritten.
+pub async fn write(table: &Table, query: &SchemaRef, rows: Lanes) -> Result<Vec<DataFile>> {
+    let lanes = conformed(rows, &columns_for(table, query)?);
+    Ok(each_lane(lanes, |lane| write_lane(table.clone(), lane)).await?.concat())
+}
+
+async fn write_lane(table: Table, mut lane: Lane) -> Result<Vec<DataFile>> {
+    let (metadata, properties) = (&table.metadata, table.metadata.table_properties());
+    let (schema, spec) = (metadata.current_schema(), metadata.default_partition_spec());
+    let begin = || -> Result<_> {
+        let files = RollingFileWriterBuilder::new(
+            ParquetWriterBuilder::from_table_properties(&properties, schema.clone())?,
+            properties.write_target_file_size_bytes()?,
+            file_io(&table.files),
+            Locations(DefaultLocationGenerator::new(metadata)?),
+            DefaultFileNameGenerator::new(uuid::Uuid::new_v4().to_string(), None, DataFileFormat::Parquet),
+        );
+        Ok(FanoutWriter::new(DataFileWriterBuilder::new(files)))
+    };
+    let splitter = || RecordBatchPartitionSplitter::try_new_with_computed_values(schema.clone(), spec.clone());
+    let splitter = (!spec.is_unpartitioned()).then(splitter).transpose()?;
+    // A spec whose fields have all been dropped still has a null for each.
+    let whole =
+        PartitionKey::new((**spec).clone(), schema.clone(), spec.fields().iter().map(|_| None).collect::<Struct>());
+    let (mut writer, mut written, mut held) = (begin()?, Vec::new(), 0);
+    while let Some(rows) = lane.try_next().await? {
+        let Some(splitter) = &splitter else {
+            writer.write(whole.clone(), rows).await?;
+            continue;
+        };
+        for (key, rows) in splitter.split(&rows)? {
+            writer.write(key, rows).await?;
+        }
+        held += bytes_in(&rows);
+        if held > MOST_BYTES_IN_OPEN_FILES {
+            held = 0;
+            written.extend(std::mem::replace(&mut writer, begin()?).close().await?);
+        }
+    }
+    written.extend(writer.close().await?);
+    Ok(written)
+}

@@ -1,0 +1,53 @@
+//! Structured streaming with no JVM: from Kafka, through SQL, to the console, Kafka, Parquet or Iceberg, exactly once.
+//!
+//! A query runs in micro-batches on [DataFusion](datafusion). Its options, its columns and its checkpoint are Spark's.
+//!
+//! ```no_run
+//! use ottla_streaming::{Catalog, Session, Sink, Streaming};
+//!
+//! # async fn example() -> ottla_streaming::Result<()> {
+//! let session = Session::new();
+//! session.read_stream().option("kafka.bootstrap.servers", "localhost:9092").option("subscribe", "metrics").load()?;
+//! let query = session
+//!     .sql("SELECT line.* FROM (SELECT from_csv(value, 'id INT, name STRING, value INT') AS line FROM kafka)")
+//!     .await?
+//!     .write_stream()
+//!     .sink(Sink::iceberg(&Catalog::folder("warehouse"), "streaming.data_points"))
+//!     .checkpoint("checkpoint")
+//!     .start()
+//!     .await?;
+//! query.await_termination_or_signal().await
+//! # }
+//! ```
+//!
+//! Warnings, such as those about malformed records, go to [`tracing`].
+
+mod checkpoint;
+mod conform;
+pub mod display;
+mod error;
+mod files;
+mod frame;
+pub mod functions;
+mod iceberg;
+mod options;
+mod plan;
+mod query;
+mod session;
+mod sink;
+mod source;
+mod sql;
+mod state;
+mod types;
+
+pub use datafusion;
+
+pub use self::iceberg::Catalog;
+pub use error::{Error, ErrorKind, Result};
+pub use frame::Streaming;
+pub use options::parse_duration;
+pub use query::{CommitStep, OutputMode, StreamWriter, StreamingQuery, Trigger};
+pub use query::{Progress, SinkProgress, SourceProgress, StateProgress};
+pub use session::Session;
+pub use sink::{MemorySink, Sink};
+pub use source::StreamReader;

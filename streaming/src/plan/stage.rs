@@ -1,0 +1,161 @@
+//! A part of a query with no state: a bounded DataFusion plan over one batch's rows.
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, TableType};
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned, stream::RecordBatchStreamAdapter};
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+
+use super::{Lane, Lanes};
+use crate::{Error, Result};
+
+/// Makes the rows, with only the given columns.
+type Supply = Box<dyn FnOnce(SchemaRef) -> Lanes + Send>;
+
+/// The table that a stage reads. It is filled for each batch.
+pub struct Feed {
+    schema: SchemaRef,
+    supply: Mutex<Option<Supply>>,
+}
+
+pub struct Stage {
+    pub(super) feed: Arc<Feed>,
+    pub(super) plan: LogicalPlan,
+}
+
+impl Feed {
+    pub fn new(schema: SchemaRef) -> Arc<Self> {
+        Arc::new(Self { schema, supply: Mutex::new(None) })
+    }
+
+    pub fn scan(self: &Arc<Self>, name: impl Into<datafusion::common::TableReference>) -> Result<LogicalPlanBuilder> {
+        Ok(LogicalPlanBuilder::scan(name, provider_as_source(self.clone()), None)?)
+    }
+}
+
+/// Whether the plan scans a table of this kind, in a subquery or not.
+pub fn reads<T: TableProvider>(plan: &LogicalPlan) -> bool {
+    !scans::<T>(plan).is_empty()
+}
+
+pub fn scans<T: TableProvider>(plan: &LogicalPlan) -> Vec<Arc<dyn TableProvider>> {
+    let mut found = Vec::new();
+    let _ = plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            found.extend(source_as_provider(&scan.source).ok().filter(|table| table.is::<T>()));
+        }
+        Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
+    });
+    found
+}
+
+impl Stage {
+    pub async fn run(
+        &self,
+        state: &SessionState,
+        supply: impl FnOnce(SchemaRef) -> Lanes + Send + 'static,
+    ) -> Result<Lanes> {
+        let plan = state.optimize(&self.plan)?.transform_up(stream_on_the_right)?.data;
+        *self.feed.supply.lock() = Some(Box::new(supply));
+        let physical = state.query_planner().create_physical_plan(&plan, state).await;
+        // A plan that can give no rows has no scan.
+        self.feed.supply.lock().take();
+        let streams = execute_stream_partitioned(physical?, state.task_ctx())?;
+        Ok(streams.into_iter().map(|stream| stream.err_into().boxed()).collect())
+    }
+}
+
+/// A join holds its left side in memory, and keeps the order of its right.
+fn stream_on_the_right(plan: LogicalPlan) -> datafusion::error::Result<Transformed<LogicalPlan>> {
+    let join = match plan {
+        LogicalPlan::Join(join) if reads::<Feed>(&join.left) && join.join_type.supports_swap() && !join.null_aware => {
+            join
+        }
+        other => return Ok(Transformed::no(other)),
+    };
+    let Join { left, right, on, filter, join_type, join_constraint, schema, null_equality, .. } = join;
+    let on = on.into_iter().map(|(left, right)| (right, left)).collect();
+    let swapped = Join::try_new(right, left, on, filter, join_type.swap(), join_constraint, null_equality, false)?;
+    let columns = schema.columns().into_iter().map(Expr::Column).collect();
+    let restored = datafusion::logical_expr::Projection::try_new(columns, Arc::new(LogicalPlan::Join(swapped)))?;
+    Ok(Transformed::yes(LogicalPlan::Projection(restored)))
+}
+
+#[async_trait]
+impl TableProvider for Feed {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let schema = datafusion::common::project_schema(&self.schema, projection)?;
+        let supply = self.supply.lock().take().ok_or_else(read_twice)?;
+        Ok(lanes_exec(supply(schema.clone()), &schema)?)
+    }
+}
+
+pub fn read_twice() -> Error {
+    Error::usage("a query can read one stream, once: a join or a union of streams is not supported")
+}
+
+/// A plan whose partitions are the lanes. It can run once.
+pub fn lanes_exec(mut lanes: Lanes, schema: &SchemaRef) -> Result<Arc<dyn ExecutionPlan>> {
+    if lanes.is_empty() {
+        lanes.push(stream::empty().boxed());
+    }
+    let partition = |lane| Arc::new(Once { schema: schema.clone(), lane: Mutex::new(Some(lane)) }) as _;
+    Ok(Arc::new(StreamingTableExec::try_new(
+        schema.clone(),
+        lanes.into_iter().map(partition).collect(),
+        None,
+        [],
+        false,
+        None,
+    )?))
+}
+
+struct Once {
+    schema: SchemaRef,
+    lane: Mutex<Option<Lane>>,
+}
+
+impl PartitionStream for Once {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let lane = self.lane.lock().take().unwrap_or_else(|| stream::iter([Err(read_twice())]).boxed());
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), lane.err_into()))
+    }
+}
+
+impl fmt::Debug for Feed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Feed")
+    }
+}
+
+impl fmt::Debug for Once {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Once")
+    }
+}

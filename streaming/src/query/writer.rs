@@ -1,0 +1,181 @@
+//! How a query is to be run.
+
+use std::{fmt, path::Path, str::FromStr, time::Duration};
+
+use datafusion::prelude::DataFrame;
+
+use super::{Progress, StreamingQuery};
+use crate::options::{choose, parse_duration};
+use crate::{Error, Result, Sink};
+
+/// Which rows of an aggregate each batch gives.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OutputMode {
+    /// Each group once, when the watermark has passed it.
+    #[default]
+    Append,
+    /// The groups that the batch changed.
+    Update,
+    /// Every group.
+    Complete,
+}
+
+/// When batches run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Trigger {
+    /// One after another, while there are records.
+    #[default]
+    AsFastAsPossible,
+    /// At each multiple of this on the clock. After a batch that overruns, the next starts at once.
+    Interval(Duration),
+    /// Until the records that are there at the start have been read, and then the query stops.
+    AvailableNow,
+}
+
+/// A point in the commit of a batch, for [`StreamWriter::fail_after`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CommitStep {
+    /// The batch's offsets are in the checkpoint.
+    OffsetsLogged,
+    /// Its rows are in files or in a transaction, which readers do not see.
+    OutputStaged,
+    /// Readers see its rows.
+    SinkCommitted,
+    /// Its changes to the state are in the checkpoint.
+    StateWritten,
+    /// The checkpoint says that it is done.
+    CommitLogged,
+}
+
+impl CommitStep {
+    /// Every step, in order.
+    pub const ALL: [Self; 5] =
+        [Self::OffsetsLogged, Self::OutputStaged, Self::SinkCommitted, Self::StateWritten, Self::CommitLogged];
+}
+
+const MODES: [(&str, OutputMode); 3] =
+    [("append", OutputMode::Append), ("update", OutputMode::Update), ("complete", OutputMode::Complete)];
+
+impl FromStr for OutputMode {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        choose(text.trim(), &MODES).map_err(Error::usage)
+    }
+}
+
+impl fmt::Display for OutputMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MODES[*self as usize].0)
+    }
+}
+
+/// From `available-now`, or a length of time.
+impl FromStr for Trigger {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.replace(['-', '_'], "").eq_ignore_ascii_case("availablenow") {
+            return Ok(Self::AvailableNow);
+        }
+        parse_duration(text)
+            .map(Self::Interval)
+            .map_err(|error| error.context("a trigger is `available-now` or an interval such as 1s"))
+    }
+}
+
+type Listener = Box<dyn FnMut(&Progress) + Send>;
+
+pub(super) struct Settings {
+    pub name: Option<String>,
+    pub mode: OutputMode,
+    pub trigger: Trigger,
+    pub checkpoint: Option<String>,
+    pub future_limit: Duration,
+    pub failure: Option<(u64, CommitStep)>,
+    pub listeners: Vec<Listener>,
+}
+
+/// Says how to run a query, from [`write_stream`](crate::Streaming::write_stream).
+#[must_use]
+pub struct StreamWriter {
+    frame: DataFrame,
+    sink: Sink,
+    settings: Settings,
+}
+
+impl StreamWriter {
+    pub(crate) fn new(frame: DataFrame) -> Self {
+        let settings = Settings {
+            name: None,
+            mode: OutputMode::default(),
+            trigger: Trigger::default(),
+            checkpoint: None,
+            future_limit: Duration::from_secs(60),
+            failure: None,
+            listeners: Vec::new(),
+        };
+        Self { frame, sink: Sink::console(), settings }
+    }
+
+    /// Where the result goes. The default is the console.
+    pub fn sink(self, sink: Sink) -> Self {
+        Self { sink, ..self }
+    }
+
+    /// Which rows of an aggregate each batch gives. The default is [`OutputMode::Append`].
+    pub fn output_mode(mut self, mode: OutputMode) -> Self {
+        self.settings.mode = mode;
+        self
+    }
+
+    /// When batches run. The default is [`Trigger::AsFastAsPossible`].
+    pub fn trigger(mut self, trigger: Trigger) -> Self {
+        self.settings.trigger = trigger;
+        self
+    }
+
+    /// The folder in which the query keeps its place and its state. With none, each run starts afresh.
+    pub fn checkpoint(mut self, folder: impl AsRef<Path>) -> Self {
+        self.settings.checkpoint = Some(folder.as_ref().display().to_string());
+        self
+    }
+
+    /// The name in progress reports. A checkpoint refuses a query whose name is another.
+    pub fn query_name(mut self, name: &str) -> Self {
+        self.settings.name = Some(name.to_owned());
+        self
+    }
+
+    /// How far ahead of the clock an event time may be and still move the watermark. The default is a minute.
+    pub fn future_limit(mut self, limit: Duration) -> Self {
+        self.settings.future_limit = limit;
+        self
+    }
+
+    /// Calls `listener` after each batch. The next batch waits for it.
+    pub fn on_progress(mut self, listener: impl FnMut(&Progress) + Send + 'static) -> Self {
+        self.settings.listeners.push(Box::new(listener));
+        self
+    }
+
+    /// Makes the query fail at a step of a batch's commit, so that a test can see what a restart does.
+    pub fn fail_after(mut self, batch: u64, step: CommitStep) -> Self {
+        self.settings.failure = Some((batch, step));
+        self
+    }
+
+    /// Checks the query, opens the checkpoint and the sink, and starts.
+    ///
+    /// It returns once the start offsets are fixed, so a record that is sent after that is not missed.
+    pub async fn start(self) -> Result<StreamingQuery> {
+        // Boxed, since the future is large.
+        Box::pin(super::start::start(self.frame, self.sink, self.settings)).await
+    }
+}
+
+impl fmt::Debug for StreamWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamWriter").field("sink", &self.sink).finish_non_exhaustive()
+    }
+}

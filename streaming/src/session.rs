@@ -1,0 +1,166 @@
+//! Where queries are written.
+
+use std::{fmt, path::Path, sync::Arc};
+
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::catalog::{MemorySchemaProvider, TableProvider};
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::optimizer::Optimizer;
+use datafusion::prelude::{
+    CsvReadOptions, DataFrame, JsonReadOptions, ParquetReadOptions, SessionConfig, SessionContext,
+};
+use datafusion::{common::TableReference, logical_expr::planner::TypePlanner, sql::sqlparser::ast};
+
+use crate::functions::{self, ExpandWindows, LossyCasts};
+use crate::{Catalog, Error, Result, StreamReader, error::suggestion, sql::Sql, types};
+
+/// Tables, views and functions by name. It is DataFusion's [`SessionContext`] with Spark's functions added. Clones share
+/// everything.
+#[derive(Clone)]
+pub struct Session {
+    context: SessionContext,
+    catalog: Option<Catalog>,
+}
+
+impl Session {
+    /// A session with no tables. Its time zone is UTC.
+    pub fn new() -> Self {
+        // With one partition nothing is shuffled, so each Kafka partition's rows stay in order.
+        let mut config = SessionConfig::new().with_target_partitions(1);
+        let options = config.options_mut();
+        options.sql_parser.enable_ident_normalization = false;
+        options.sql_parser.map_string_types_to_utf8view = false;
+        options.execution.parquet.schema_force_view_types = false;
+        options.execution.time_zone = Some(types::UTC.to_owned());
+        // It takes a column for its namesake further down, as in `from_csv(value, ..) AS value`.
+        options.optimizer.enable_leaf_expression_pushdown = false;
+        let mut rules = Optimizer::new().rules;
+        rules.insert(0, Arc::new(ExpandWindows));
+        let state = SessionStateBuilder::new_with_default_features().with_config(config).with_optimizer_rules(rules);
+        let context = SessionContext::from(state.with_type_planner(Arc::new(SparkTypes)).build());
+        context.add_analyzer_rule(Arc::new(LossyCasts));
+        functions::all().into_iter().for_each(|function| context.register_udf(function));
+        Self { context, catalog: None }
+    }
+
+    /// Lets SQL read this catalog's tables as `namespace.table`, each as it is when the SQL is planned.
+    #[must_use]
+    pub fn with_catalog(self, catalog: Catalog) -> Self {
+        Self { catalog: Some(catalog), ..self }
+    }
+
+    /// DataFusion's context, for registering functions and other kinds of table.
+    pub fn context(&self) -> &SessionContext {
+        &self.context
+    }
+
+    /// Starts on a stream from Kafka.
+    pub fn read_stream(&self) -> StreamReader {
+        StreamReader::new(self.clone())
+    }
+
+    /// Plans a query. If it reads a stream, run it with [`write_stream`](crate::Streaming::write_stream).
+    pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
+        let (sql, state) = (Sql::parse(sql)?, self.context.state());
+        for table in sql.tables(&state)? {
+            self.provide(table, &state).await?;
+        }
+        let plan = sql.plan(&state).await?;
+        Ok(DataFrame::new(state, plan))
+    }
+
+    /// Gives a frame a name in SQL.
+    pub fn create_view(&self, name: &str, frame: DataFrame) -> Result<()> {
+        self.register(name, frame.into_view())
+    }
+
+    /// Gives a name in SQL to a `.csv`, `.tsv`, `.json`, `.jsonl` or `.parquet` file, or a folder of Parquet files.
+    /// CSV has a header line, and JSON has an object on each line.
+    pub async fn create_table_from(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let read = async {
+            let whole = std::fs::canonicalize(path).map_err(Error::usage)?;
+            // As a URL, so that a `*` or a `[` in the name is not taken for a pattern.
+            let url =
+                if whole.is_dir() { url::Url::from_directory_path(&whole) } else { url::Url::from_file_path(&whole) };
+            let url = url.map_err(|()| Error::usage("it has no URL"))?;
+            let (url, csv) = (url.as_str(), CsvReadOptions::new().file_extension("").newlines_in_values(true));
+            Ok(match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+                _ if whole.is_dir() => self.context.read_parquet(url, ParquetReadOptions::new()).await?,
+                "parquet" => self.context.read_parquet(url, ParquetReadOptions::new().file_extension("")).await?,
+                "csv" => self.context.read_csv(url, csv).await?,
+                "tsv" => self.context.read_csv(url, csv.delimiter(b'\t')).await?,
+                "json" | "jsonl" | "ndjson" => {
+                    self.context.read_json(url, JsonReadOptions::default().file_extension("")).await?
+                }
+                _ => return Err(Error::usage("its name does not end in .csv, .tsv, .json, .jsonl or .parquet")),
+            })
+        };
+        let frame = read.await.map_err(|error| error.context(format!("cannot read {}", path.display())))?;
+        self.create_view(name, frame)
+    }
+
+    pub(crate) fn register(&self, name: impl Into<TableReference>, table: Arc<dyn TableProvider>) -> Result<()> {
+        let name = name.into();
+        self.context.deregister_table(name.clone())?;
+        Ok(self.context.register_table(name, table).map(drop)?)
+    }
+
+    /// Loads a table from the catalog, or checks that it is registered.
+    async fn provide(&self, table: TableReference, state: &SessionState) -> Result<()> {
+        let defaults = &state.config_options().catalog;
+        let Some(schemas) = self.context.catalog(&defaults.default_catalog) else { return Ok(()) };
+        let is_registered = self.context.table_exist(table.clone()).unwrap_or(false);
+        if let (Some(catalog), Some(namespace)) = (&self.catalog, table.schema())
+            && namespace != defaults.default_schema
+        {
+            let namespace = [table.catalog(), Some(namespace)].into_iter().flatten().collect::<Vec<_>>().join(".");
+            let provider = catalog.provider(&format!("{namespace}.{}", table.table())).await?;
+            let schemas = match table.catalog() {
+                None => schemas,
+                Some(name) => self.context.catalog(name).unwrap_or_else(|| {
+                    let schemas = Arc::new(datafusion::catalog::MemoryCatalogProvider::new());
+                    self.context.register_catalog(name, schemas.clone());
+                    schemas
+                }),
+            };
+            if let Some(name) = table.schema().filter(|name| schemas.schema(name).is_none()) {
+                schemas.register_schema(name, Arc::new(MemorySchemaProvider::new()))?;
+            }
+            self.register(table, provider)
+        } else if is_registered || state.table_functions().contains_key(table.table()) {
+            Ok(())
+        } else {
+            let known = schemas.schema(&defaults.default_schema).map(|schema| schema.table_names()).unwrap_or_default();
+            Err(Error::usage(format!("there is no table `{table}`{}", suggestion(table.table(), known))))
+        }
+    }
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("catalog", &self.catalog).finish_non_exhaustive()
+    }
+}
+
+/// The names in `CAST` that DataFusion lacks.
+#[derive(Debug)]
+struct SparkTypes;
+
+impl TypePlanner for SparkTypes {
+    fn plan_type_field(&self, of: &ast::DataType) -> datafusion::error::Result<Option<FieldRef>> {
+        let data_type = match of.to_string().to_uppercase().as_str() {
+            "BINARY" => DataType::Binary,
+            "LONG" => DataType::Int64,
+            "TIMESTAMP_NTZ" => types::timestamp_without_zone(),
+            _ => return Ok(None),
+        };
+        Ok(Some(Arc::new(Field::new("", data_type, true))))
+    }
+}

@@ -1,0 +1,234 @@
+//! Where results go.
+
+mod callback;
+mod console;
+mod file_log;
+mod hive;
+mod kafka;
+mod parquet;
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use datafusion::arrow::{datatypes::SchemaRef, record_batch::RecordBatch};
+use futures::FutureExt;
+use ottla::{Client, ClientBuilder};
+
+pub use callback::MemorySink;
+
+use crate::iceberg::IcebergWriter;
+use crate::{Catalog, Error, OutputMode, Result, options::Options, plan::Lanes, source};
+use callback::{Callback, CallbackWriter};
+
+/// With many partitions each has a file open, and holds its rows in memory. They are all closed after this much.
+pub(crate) const MOST_BYTES_IN_OPEN_FILES: usize = 256 << 20;
+
+/// Where a query's result goes, for [`StreamWriter::sink`](crate::StreamWriter::sink).
+///
+/// Kafka, Parquet and Iceberg get each row exactly once, and need a checkpoint.
+#[must_use]
+pub struct Sink {
+    kind: Kind,
+    options: Options,
+    partition_by: Vec<String>,
+}
+
+enum Kind {
+    Console,
+    Discard,
+    Memory(MemorySink),
+    ForEachBatch(Callback),
+    Kafka(Option<String>),
+    Parquet(String),
+    Iceberg(Catalog, String),
+}
+
+/// What a sink is told about the query that opens it.
+pub(crate) struct Opening<'a> {
+    pub query_id: uuid::Uuid,
+    pub schema: SchemaRef,
+    pub mode: OutputMode,
+    /// Whether the checkpoint has begun a batch. If so, the sink is not to be created.
+    pub is_resuming: bool,
+    pub next_batch: u64,
+    pub source: &'a source::Settings,
+    pub source_client: &'a Client,
+}
+
+/// Called when a batch's output is written and not yet committed.
+pub(crate) type Staged<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
+#[async_trait]
+pub(crate) trait Writer: Send {
+    /// What tells it from another sink of its kind.
+    fn id(&self) -> Option<String> {
+        None
+    }
+
+    /// The last batch of this query's that it had when it was opened.
+    fn last_batch(&self) -> Option<u64> {
+        None
+    }
+
+    /// Commits all of the rows or none, and gives their number.
+    async fn write(&mut self, batch: u64, rows: Lanes, staged: Staged<'_>) -> Result<u64>;
+
+    /// The query has read all that there is, for the first time.
+    fn idle(&mut self, _status: &str) {}
+}
+
+impl Sink {
+    fn new(kind: Kind) -> Self {
+        Self { kind, options: Options::default(), partition_by: Vec::new() }
+    }
+
+    /// Prints each batch as a table. Options: `numRows` (20), and `truncate` (`false`, or the most characters in a cell).
+    pub fn console() -> Self {
+        Self::new(Kind::Console)
+    }
+
+    /// Runs the query and keeps nothing, as Spark's `noop` does.
+    pub fn noop() -> Self {
+        Self::new(Kind::Discard)
+    }
+
+    /// Keeps every row in memory, for a test.
+    pub fn memory(rows: &MemorySink) -> Self {
+        Self::new(Kind::Memory(rows.clone()))
+    }
+
+    /// Hands each batch's number and rows to a function. After a crash the last batch may come again, with its number.
+    pub fn for_each_batch<F, E>(mut handle: impl FnMut(u64, Vec<RecordBatch>) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        let fail = |cause: E| Error::execution(cause).context("for_each_batch");
+        Self::new(Kind::ForEachBatch(Box::new(move |batch, rows| {
+            handle(batch, rows).map(move |done| done.map_err(fail)).boxed()
+        })))
+    }
+
+    /// Writes the column `value`, and any of `key`, `headers` and `partition`, to a topic, in one transaction a batch.
+    ///
+    /// It uses the source's cluster and settings. `kafka.*` options add to those or, if `kafka.bootstrap.servers` is
+    /// among them, replace them.
+    pub fn kafka(topic: &str) -> Self {
+        Self::new(Kind::Kafka(Some(topic.to_owned())))
+    }
+
+    /// As [`kafka`](Self::kafka), to the topic that each row's column `topic` names.
+    pub fn kafka_by_column() -> Self {
+        Self::new(Kind::Kafka(None))
+    }
+
+    /// Writes Parquet files, and Spark's log of them, to a folder or an `s3://` location. Options: `compression`
+    /// (`snappy`), and the `s3.*` ones of [`Catalog::option`].
+    pub fn parquet(folder: impl AsRef<std::path::Path>) -> Self {
+        Self::new(Kind::Parquet(folder.as_ref().display().to_string()))
+    }
+
+    /// Appends to the table `namespace.table`, which is created if it does not exist. In the complete output mode each
+    /// batch replaces the table's rows. An option `table.NAME` gives a new table the property `NAME`.
+    pub fn iceberg(catalog: &Catalog, table: &str) -> Self {
+        Self::new(Kind::Iceberg(catalog.clone(), table.to_owned()))
+    }
+
+    /// Sets one of the sink's options.
+    pub fn option(mut self, name: &str, value: impl ToString) -> Self {
+        self.options.set(name, value);
+        self
+    }
+
+    /// Partitions Parquet output by columns, or a new Iceberg table by columns and by transforms such as `days(at)` and
+    /// `bucket(16, id)`.
+    pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.partition_by.extend(columns.into_iter().map(|column| column.to_string()));
+        self
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.kind {
+            Kind::Console => "console",
+            Kind::Discard => "noop",
+            Kind::Memory(_) => "memory",
+            Kind::ForEachBatch(_) => "for-each-batch",
+            Kind::Kafka(_) => "Kafka",
+            Kind::Parquet(_) => "Parquet",
+            Kind::Iceberg(..) => "Iceberg",
+        }
+    }
+
+    pub(crate) fn is_exactly_once(&self) -> bool {
+        matches!(self.kind, Kind::Kafka(_) | Kind::Parquet(_) | Kind::Iceberg(..))
+    }
+
+    pub(crate) fn check(&self, mode: OutputMode) -> Result<()> {
+        let kind = self.kind();
+        match (&self.kind, mode) {
+            (Kind::Parquet(_), OutputMode::Update | OutputMode::Complete) | (Kind::Iceberg(..), OutputMode::Update) => {
+                Err(Error::usage(format!("the {kind} sink does not support the {mode} output mode")))
+            }
+            (Kind::Parquet(_) | Kind::Iceberg(..), _) => Ok(()),
+            _ if self.partition_by.is_empty() => Ok(()),
+            _ => Err(Error::usage(format!("the {kind} sink cannot be partitioned by columns"))),
+        }
+    }
+
+    pub(crate) async fn open(self, opening: Opening<'_>) -> Result<Box<dyn Writer>> {
+        let (owner, Self { kind, options, partition_by }) = (format!("the {} sink", self.kind()), self);
+        let plain = |options: Options, callback| options.finish(&owner).map(|()| Box::new(CallbackWriter(callback)));
+        Ok(match kind {
+            Kind::Console => Box::new(console::Console::new(options, opening.schema)?),
+            Kind::Discard => plain(options, None)?,
+            Kind::Memory(rows) => plain(options, Some(rows.callback(opening.schema, opening.mode)))?,
+            Kind::ForEachBatch(callback) => plain(options, Some(callback))?,
+            Kind::Kafka(topic) => Box::new(kafka::KafkaWriter::open(topic, options, opening).await?),
+            Kind::Parquet(folder) => {
+                Box::new(parquet::ParquetWriter::open(&folder, options, &partition_by, opening).await?)
+            }
+            Kind::Iceberg(catalog, table) => {
+                Box::new(IcebergWriter::open(&catalog, &table, options, &partition_by, opening).await?)
+            }
+        })
+    }
+}
+
+/// Another cluster is not sent the source's credentials.
+fn client_builder(source: &ClientBuilder, settings: Vec<(String, String)>) -> ClientBuilder {
+    let bootstrap = settings.iter().find(|(name, _)| name == "bootstrap.servers");
+    bootstrap.map_or_else(|| source.clone(), |(_, servers)| Client::builder(servers)).set_all(settings)
+}
+
+/// Two columns with one name cannot be told apart in a file or a table.
+pub(crate) fn check_names(schema: &SchemaRef) -> Result<()> {
+    let mut seen = std::collections::BTreeSet::new();
+    match schema.fields().iter().find(|field| !seen.insert(field.name().to_lowercase())) {
+        Some(field) => Err(Error::usage(format!("the query gives two columns named `{}`", field.name()))),
+        None => Ok(()),
+    }
+}
+
+/// What a batch adds to a file that is open. A slice of a larger batch counts for its own rows only.
+pub(crate) fn bytes_in(rows: &RecordBatch) -> usize {
+    let size =
+        |column: &Arc<dyn datafusion::arrow::array::Array>| column.to_data().get_slice_memory_size().unwrap_or(0);
+    rows.columns().iter().map(size).sum()
+}
+
+impl fmt::Display for Sink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            Kind::Kafka(Some(name)) | Kind::Parquet(name) | Kind::Iceberg(_, name) => {
+                write!(f, "{}[{name}]", self.kind())
+            }
+            _ => f.write_str(self.kind()),
+        }
+    }
+}
+
+impl fmt::Debug for Sink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Sink({self})")
+    }
+}

@@ -1,0 +1,269 @@
+//! Fixing each batch's offsets, and noticing records that are gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::{sync::Arc, time::Duration};
+
+use ottla::{Client, OffsetAt, TopicPartition};
+use tokio::time::Instant;
+
+use super::{Offsets, Positions, Settings, SourceNotes, Span, Subscription};
+use crate::{Error, ErrorKind, Result};
+use crate::{checkpoint::Version, error::suggestion};
+
+/// Listing every topic is costly on a large cluster, and a late find loses nothing.
+const LIST_EVERY: Duration = Duration::from_secs(1);
+
+/// What Kafka has of a subscription.
+#[derive(Debug, Clone, Default)]
+struct Survey {
+    latest: Offsets,
+    /// Blank where the broker has none.
+    ids: BTreeMap<Arc<str>, String>,
+}
+
+impl Survey {
+    fn is_recreated(&self, topic: &str, notes: &SourceNotes) -> bool {
+        let ids = self.ids.get(topic).zip(notes.topic_ids.get(topic));
+        ids.is_some_and(|(now, then)| !now.is_empty() && now != then)
+    }
+
+    /// Why a partition cannot be read up to `offset`.
+    fn lacks(&self, name: &TopicPartition, offset: i64, notes: &SourceNotes) -> Option<String> {
+        match self.latest.get(name) {
+            _ if self.is_recreated(&name.topic, notes) => {
+                Some(format!("topic {} was deleted and made again", name.topic))
+            }
+            None => Some(format!("{name} no longer exists")),
+            Some(latest) => {
+                (*latest < offset).then(|| format!("{name} ends at offset {latest}, and had reached {offset}"))
+            }
+        }
+    }
+}
+
+/// A batch's part of the stream.
+#[derive(Debug)]
+pub struct Planned {
+    pub positions: Positions,
+    /// One for each partition that is being read.
+    pub spans: Vec<Span>,
+    /// What is skipped because it is gone.
+    pub losses: Vec<String>,
+}
+
+pub struct Planner {
+    client: Client,
+    settings: Settings,
+    /// The last listing of the cluster's topics.
+    listing: Option<(Instant, Vec<Arc<str>>)>,
+    /// With the available-now trigger, the ends at the start.
+    frozen: Option<Survey>,
+    awaited: BTreeSet<Arc<str>>,
+}
+
+/// An error, unless the query is to go on after a loss.
+pub fn report_loss(loss: String, fails: bool, losses: &mut Vec<String>) -> Result<()> {
+    if fails {
+        let hint = "to go on from what is left, run once with the option failOnDataLoss=false";
+        return Err(Error::new(ErrorKind::DataLoss, format!("records may have been lost: {loss}; {hint}")));
+    }
+    if losses.last() != Some(&loss) {
+        tracing::warn!("records may have been lost: {loss}");
+        losses.push(loss);
+    }
+    Ok(())
+}
+
+pub fn aged_out(name: &TopicPartition, from: i64, first: i64) -> String {
+    format!("offsets {from} to {} of {name} were deleted before they were read", first - 1)
+}
+
+impl Planner {
+    pub fn new(client: Client, settings: Settings) -> Self {
+        Self { client, settings, listing: None, frozen: None, awaited: BTreeSet::new() }
+    }
+
+    pub fn subscription(&mut self) -> &mut Subscription {
+        &mut self.settings.subscription
+    }
+
+    /// The next plan looks for new topics, however lately that was done.
+    pub fn forget_listing(&mut self) {
+        self.listing = None;
+    }
+
+    async fn list(&mut self) -> Result<&[Arc<str>]> {
+        if self.listing.as_ref().is_none_or(|(at, _)| at.elapsed() >= LIST_EVERY) {
+            let topics = self.client.admin().topics().await?.into_iter().filter(|topic| !topic.internal);
+            self.listing = Some((Instant::now(), topics.map(|topic| topic.name).collect()));
+        }
+        Ok(self.listing.as_ref().map_or(&[], |(_, topics)| topics))
+    }
+
+    async fn look_up(&self, topics: impl IntoIterator<Item = Arc<str>>) -> Result<Survey> {
+        let mut survey = Survey::default();
+        for (topic, found) in
+            self.client.topic_offsets(topics.into_iter().collect::<Vec<_>>(), OffsetAt::Latest).await?
+        {
+            survey
+                .latest
+                .extend((0..).map(|partition| TopicPartition::new(topic.clone(), partition)).zip(found.offsets));
+            survey.ids.insert(topic, if found.id.is_none() { String::new() } else { found.id.to_string() });
+        }
+        Ok(survey)
+    }
+
+    /// A broker that lags can deny a topic or give an old end, so a loss is believed only after some retries.
+    async fn look_up_patiently(
+        &self,
+        topics: BTreeSet<Arc<str>>,
+        reached: &Offsets,
+        notes: &SourceNotes,
+    ) -> Result<Survey> {
+        for _ in 0..self.settings.retries {
+            let survey = self.look_up(topics.clone()).await?;
+            let is_doubtful = |(name, offset): (&TopicPartition, &i64)| {
+                topics.contains(&name.topic)
+                    && !survey.is_recreated(&name.topic, notes)
+                    && survey.lacks(name, *offset, notes).is_some()
+            };
+            if !reached.iter().any(is_doubtful) {
+                return Ok(survey);
+            }
+            tokio::time::sleep(self.settings.retry_pause).await;
+        }
+        self.look_up(topics).await
+    }
+
+    async fn survey(&mut self, previous: &Positions) -> Result<Survey> {
+        if let Some(frozen) = &self.frozen {
+            return Ok(frozen.clone());
+        }
+        let listed =
+            if self.settings.subscription.pattern.is_some() { self.list().await?.to_vec() } else { Vec::new() };
+        let subscription = &self.settings.subscription;
+        let known = previous.ends.keys().map(|name| &name.topic).chain(&listed).chain(subscription.named.keys());
+        let topics = known.filter(|topic| subscription.has_topic(topic)).cloned().collect();
+        let mut survey = self.look_up_patiently(topics, &previous.ends, &previous.notes).await?;
+        survey.latest.retain(|name, _| subscription.has(name));
+        let missing: BTreeSet<_> =
+            subscription.named.keys().filter(|topic| !survey.ids.contains_key(*topic)).cloned().collect();
+        for topic in missing.difference(&self.awaited) {
+            tracing::warn!("topic {topic} does not exist; it will be read when it does");
+        }
+        self.awaited = missing;
+        Ok(survey)
+    }
+
+    /// No later plan goes past the ends that the partitions have now.
+    pub async fn freeze(&mut self, previous: &Positions) -> Result<()> {
+        self.frozen = Some(self.survey(previous).await?);
+        Ok(())
+    }
+
+    /// Where a new query starts. A name that does not exist is most likely a typo, so it is an error.
+    pub async fn first_offsets(&mut self) -> Result<Offsets> {
+        for (topic, partitions) in self.settings.subscription.named.clone() {
+            let count = self.existing(&topic).await?;
+            if let Some(partition) = partitions.iter().flatten().find(|partition| !(0..count).contains(*partition)) {
+                return Err(Error::usage(format!(
+                    "topic {topic} has partitions 0 to {}, and no {partition}",
+                    count - 1
+                )));
+            }
+        }
+        let latest = self.survey(&Positions::default()).await?.latest;
+        self.settings.start.resolve(&self.client, &latest).await
+    }
+
+    /// How many partitions the topic has.
+    async fn existing(&mut self, topic: &str) -> Result<i32> {
+        match self.client.admin().topic(topic).await {
+            Err(error) if error.code() == Some(ottla::ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
+                let hint = match suggestion(topic, self.list().await?) {
+                    near if near.is_empty() => "; to wait for it, subscribe by a pattern".to_owned(),
+                    near => near,
+                };
+                Err(Error::usage(format!("topic {topic} does not exist{hint}")))
+            }
+            found => Ok(found?.partitions.len() as i32),
+        }
+    }
+
+    /// The batch that follows `previous`. It may be empty.
+    pub async fn plan(&mut self, previous: &Positions) -> Result<Planned> {
+        let (survey, mut losses) = (self.survey(previous).await?, Vec::new());
+        let Settings { subscription, fails_on_loss, most_offsets, .. } = &self.settings;
+        let pattern = subscription.pattern.as_ref().map(ToString::to_string);
+        let is_same_pattern = pattern.is_some() && pattern == previous.notes.pattern;
+
+        // What is not taken out of here stays dormant.
+        let mut known = previous.notes.dormant.clone();
+        known.retain(|name, _| !survey.is_recreated(&name.topic, &previous.notes));
+        for (name, &end) in previous.ends.iter() {
+            let loss = survey.lacks(name, end, &previous.notes).filter(|_| subscription.has(name));
+            loss.map_or(Ok(()), |loss| report_loss(loss, *fails_on_loss, &mut losses))?;
+            known.extend((!survey.is_recreated(&name.topic, &previous.notes)).then(|| (name.clone(), end)));
+        }
+        let behind = survey.latest.iter().filter(|(name, latest)| **latest > known.get(name).copied().unwrap_or(0));
+        let topics: Vec<_> = behind.map(|(name, _)| name.topic.clone()).collect();
+        let firsts = match topics.is_empty() {
+            true => BTreeMap::new(),
+            false => self.client.topic_offsets(topics, OffsetAt::Earliest).await?,
+        };
+        let (mut spans, read_topics) = (Vec::new(), BTreeSet::from_iter(previous.ends.keys().map(|name| &name.topic)));
+        for (name, &latest) in survey.latest.iter() {
+            let first = firsts.get(&name.topic).and_then(|topic| topic.offsets.get(name.partition as usize));
+            let (first, position) = (first.map_or(0, |first| latest.min(*first)), known.remove(name));
+            // An old topic that the user has just asked for owes us only what it still has.
+            let is_owed = read_topics.contains(&name.topic)
+                && subscription.named.get(&name.topic).is_none_or(Option::is_none)
+                || (is_same_pattern && !subscription.named.contains_key(&name.topic));
+            let wanted = position.unwrap_or(if is_owed { 0 } else { first });
+            if wanted < first {
+                report_loss(aged_out(name, wanted, first), *fails_on_loss, &mut losses)?;
+            }
+            let start = wanted.clamp(first, latest);
+            let is_fresh = position != Some(start) || !previous.ends.contains_key(name);
+            spans.push(Span { partition: name.clone(), start, end: latest, latest, is_fresh });
+        }
+        limit(&mut spans, *most_offsets);
+
+        let dormant_topics = BTreeSet::from_iter(known.keys().map(|name| &*name.topic));
+        let mut topic_ids = previous.notes.topic_ids.clone();
+        topic_ids.retain(|topic, _| dormant_topics.contains(topic.as_str()));
+        topic_ids
+            .extend(survey.ids.into_iter().filter(|(_, id)| !id.is_empty()).map(|(topic, id)| (topic.to_string(), id)));
+        let starts =
+            spans.iter().filter(|span| span.is_fresh).map(|span| (span.partition.clone(), span.start)).collect();
+        let ends = spans.iter().map(|span| (span.partition.clone(), span.end)).collect();
+        let notes = SourceNotes { version: Version, starts, dormant: known, topic_ids, pattern };
+        Ok(Planned { positions: Positions { ends, notes }, spans, losses })
+    }
+
+    /// A batch that was logged and not committed, over the same offsets. If it is not to be read, none can be lost.
+    pub async fn plan_again(&mut self, previous: &Positions, positions: Positions, is_read: bool) -> Result<Planned> {
+        let (topics, mut losses) = (positions.ends.keys().map(|name| name.topic.clone()).collect(), Vec::new());
+        let (survey, mut spans) =
+            (self.look_up_patiently(topics, &positions.ends, &positions.notes).await?, Vec::new());
+        for (name, &end) in positions.ends.iter() {
+            let start = positions.notes.starts.get(name).or(previous.ends.get(name)).copied().unwrap_or(0).min(end);
+            let mut latest = survey.latest.get(name).copied().unwrap_or(start);
+            if let Some(loss) = survey.lacks(name, end, &positions.notes).filter(|_| is_read && start < end) {
+                report_loss(loss, self.settings.fails_on_loss, &mut losses)?;
+                latest = if survey.is_recreated(&name.topic, &positions.notes) { start } else { latest };
+            }
+            let latest = latest.max(start);
+            spans.push(Span { partition: name.clone(), start, end: end.min(latest), latest, is_fresh: true });
+        }
+        Ok(Planned { positions, spans, losses })
+    }
+}
+
+/// Spark's rule: each partition gets its share of the limit, rounded down, and one offset at least.
+fn limit(spans: &mut [Span], most: u64) {
+    let total: u128 = spans.iter().map(|span| u128::from(span.count())).sum();
+    for span in spans.iter_mut().filter(|span| total > most.into() && span.count() > 0) {
+        span.end = span.start + (u128::from(most) * u128::from(span.count()) / total).max(1) as i64;
+    }
+}

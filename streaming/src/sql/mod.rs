@@ -1,0 +1,179 @@
+//! DataFusion's SQL, with names that ignore letter case and the forms that Spark users reach for first. The syntax tree
+//! is rewritten, and DataFusion plans the result.
+
+mod idioms;
+mod names;
+mod tokens;
+
+use std::ops::ControlFlow;
+
+use datafusion::common::{DFSchemaRef, TableReference};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{self, Cte, Query, Select, SetExpr, TableWithJoins, VisitMut, VisitorMut};
+use datafusion::{execution::SessionState, logical_expr::LogicalPlan};
+use futures::{FutureExt, future::BoxFuture};
+
+pub use names::Path;
+
+use crate::{Error, Result};
+
+/// One query, perhaps under `EXPLAIN`.
+pub struct Sql(ast::Statement);
+
+impl Sql {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut statement = tokens::parse(text)?;
+        let inner = if let ast::Statement::Explain { statement, .. } = &statement { statement } else { &statement };
+        if !matches!(inner, ast::Statement::Query(_)) {
+            return Err(Error::usage("only SELECT is supported"));
+        }
+        let _: ControlFlow<()> = ast::visit_relations_mut(&mut statement, |name| {
+            names::parts(name).for_each(names::fold_unquoted);
+            ControlFlow::Continue(())
+        });
+        Ok(Self(statement))
+    }
+
+    pub fn tables(&self, state: &SessionState) -> Result<Vec<TableReference>> {
+        let mut statement = self.0.clone();
+        let _ = VisitMut::visit(&mut statement, &mut FoldCteNames);
+        Ok(state.resolve_table_references(&Statement::Statement(Box::new(statement)))?)
+    }
+
+    pub async fn plan(mut self, state: &SessionState) -> Result<LogicalPlan> {
+        let _ = VisitMut::visit(&mut self.0, &mut FoldCteNames);
+        Rewriter { state, ctes: Vec::new(), scopes: Vec::new() }.rewrite_within(&mut self.0).await?;
+        Ok(state.statement_to_plan(Statement::Statement(Box::new(self.0))).await?)
+    }
+}
+
+struct FoldCteNames;
+
+impl VisitorMut for FoldCteNames {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        let ctes = query.with.iter_mut().flat_map(|with| &mut with.cte_tables);
+        ctes.for_each(|cte| names::fold_unquoted(&mut cte.alias.name));
+        ControlFlow::Continue(())
+    }
+}
+
+fn query(text: &str) -> Result<Query> {
+    match tokens::parse(text)? {
+        ast::Statement::Query(query) => Ok(*query),
+        _ => Err(Error::usage("only SELECT is supported")),
+    }
+}
+
+/// Trades each outermost query in a node for another. A visitor cannot await, so they are rewritten apart from it.
+struct Trade<F> {
+    trade: F,
+    depth: usize,
+}
+
+impl<F: FnMut(&mut Query)> VisitorMut for Trade<F> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        if self.depth == 0 {
+            (self.trade)(query);
+        }
+        self.depth += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+}
+
+fn take_queries(node: &mut impl VisitMut) -> Result<Vec<Query>> {
+    let (blank, mut taken) = (query("SELECT 1")?, Vec::new());
+    let trade = |query: &mut Query| taken.push(std::mem::replace(query, blank.clone()));
+    let _ = node.visit(&mut Trade { trade, depth: 0 });
+    Ok(taken)
+}
+
+fn put_back(node: &mut impl VisitMut, queries: Vec<Query>) {
+    let mut queries = queries.into_iter();
+    let trade = |blank: &mut Query| queries.next().into_iter().for_each(|query| *blank = query);
+    let _ = node.visit(&mut Trade { trade, depth: 0 });
+}
+
+#[derive(Clone)]
+struct Rewriter<'a> {
+    state: &'a SessionState,
+    ctes: Vec<Cte>,
+    /// The columns in sight, the nearest first.
+    scopes: Vec<DFSchemaRef>,
+}
+
+impl Rewriter<'_> {
+    async fn rewrite_within(&self, node: &mut (impl VisitMut + Send)) -> Result<()> {
+        let mut queries = take_queries(node)?;
+        for query in &mut queries {
+            self.query(query).await?;
+        }
+        put_back(node, queries);
+        Ok(())
+    }
+
+    fn query<'a>(&'a self, query: &'a mut Query) -> BoxFuture<'a, Result<()>> {
+        async move {
+            let mut inner = self.clone();
+            for cte in query.with.iter_mut().flat_map(|with| &mut with.cte_tables) {
+                inner.query(&mut cte.query).await?;
+                inner.ctes.push(cte.clone());
+            }
+            let mut bodies = vec![(&mut *query.body, query.order_by.as_mut())];
+            while let Some((body, order)) = bodies.pop() {
+                match body {
+                    SetExpr::Select(select) => inner.select(select, order).await?,
+                    SetExpr::Query(query) => inner.query(query).await?,
+                    SetExpr::SetOperation { left, right, .. } => bodies.extend([(&mut **left, None), (right, None)]),
+                    _ => {}
+                }
+            }
+            Ok(())
+        }
+        .boxed()
+    }
+
+    async fn select(&self, select: &mut Select, order: Option<&mut ast::OrderBy>) -> Result<()> {
+        self.rewrite_within(&mut select.from).await?;
+        let mut inner = self.clone();
+        inner.scopes.insert(0, self.columns_of(&select.from).await?);
+        let mut from = std::mem::take(&mut select.from);
+        let tables = take_queries(&mut from)?;
+        names::resolve_joins(&mut from, &inner.scopes)?;
+        put_back(&mut from, tables);
+
+        // The names inside a subquery are its own to resolve.
+        let mut subqueries = take_queries(select)?;
+        idioms::rewrite(select, order, &inner.scopes)?;
+        for subquery in &mut subqueries {
+            inner.query(subquery).await?;
+        }
+        put_back(select, subqueries);
+        select.from = from;
+        Ok(())
+    }
+
+    /// Plans `SELECT *` from the same tables, with no join conditions, since their names are not yet resolved.
+    async fn columns_of(&self, from: &[TableWithJoins]) -> Result<DFSchemaRef> {
+        let mut probe = query("WITH t AS (SELECT 1) SELECT * FROM t")?;
+        if let (SetExpr::Select(select), Some(with)) = (&mut *probe.body, &mut probe.with) {
+            let tables = from
+                .iter()
+                .flat_map(|first| first.joins.iter().map(|join| &join.relation).chain([&first.relation]).rev());
+            select.from = tables.map(|table| TableWithJoins { relation: table.clone(), joins: Vec::new() }).collect();
+            with.cte_tables.clone_from(&self.ctes);
+        }
+        let planned =
+            self.state.statement_to_plan(Statement::Statement(Box::new(ast::Statement::Query(Box::new(probe)))));
+        // With no columns known, names stay as they are written, and DataFusion reports what is wrong.
+        Ok(planned.await.map_or_else(|_| datafusion::common::DFSchema::empty().into(), |plan| plan.schema().clone()))
+    }
+}
