@@ -149,7 +149,9 @@ def compare_commands(records: int, value_bytes: int, rounds: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description=__doc__, epilog="`bench/run streaming` times streaming."
+    )
     parser.add_argument("benchmark", nargs="?", choices=["clients", "tests", "commands"], default="clients")
     parser.add_argument("--records", type=int, default=5_000_000)
     parser.add_argument("--value-bytes", type=int, default=100)

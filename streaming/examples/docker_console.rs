@@ -34,7 +34,8 @@ async fn main() -> Outcome {
         return send_and_print(Client::builder(&bootstrap), Client::builder(&bootstrap)).await;
     }
     let docker = SimNetwork::new();
-    let kafka = || Cluster::builder().on(docker.container("kafka").publish(9092, 9092));
+    let container = docker.container("kafka").publish(9092, 9092);
+    let kafka = || Cluster::builder().on(container.clone());
     let in_container = |bootstrap| Client::builder(bootstrap).network(docker.container("job"));
 
     let broken = kafka().advertised_listeners("PLAINTEXT://localhost:9092").topic("financial_events", 1).start()?;

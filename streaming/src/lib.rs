@@ -51,3 +51,10 @@ pub use query::{Progress, SinkProgress, SourceProgress, StateProgress};
 pub use session::Session;
 pub use sink::{MemorySink, Sink};
 pub use source::StreamReader;
+
+/// The examples in the manual run as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/streaming.md")]
+#[doc = include_str!("../../docs/streaming-sql.md")]
+#[doc = include_str!("../../docs/sinks.md")]
+struct Manual;

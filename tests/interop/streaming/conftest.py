@@ -55,7 +55,9 @@ class Topic:
     def drain(self, *arguments, env=None):
         """Runs ottla to the topic's end, and gives its progress reports."""
         to_the_end = ["--option", "startingOffsets=earliest", "--trigger", "available-now", "--progress", "-"]
-        done = subprocess.run(self.command(*to_the_end, *arguments), capture_output=True, text=True, timeout=120, env=env)
+        done = subprocess.run(
+            self.command(*to_the_end, *arguments), capture_output=True, text=True, timeout=120, env=env
+        )
         assert done.returncode == 0, done.stderr
         return [json.loads(line) for line in done.stderr.splitlines() if line.startswith("{")]
 

@@ -1,0 +1,213 @@
+"""Times `ottla-stream` beside Spark. docs/benchmarks.md has the method and the current figures."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import real_spark
+from compare import PARTITIONS, TARGET, real_kafka, topics
+from confluent_kafka import Producer
+
+OTTLA_STREAM = TARGET.parents[1] / "target/release/ottla-stream"
+BATCH_ROWS = 1_000_000
+EVENT = (
+    "company_id STRING, company_name STRING, report_type STRING, reporting_date DATE, event_id STRING, source STRING, "
+    "at TIMESTAMP, revenue DOUBLE"
+)
+PARSED = "SELECT parsed.* FROM (SELECT {}(CAST(value AS STRING), '{}') AS parsed FROM kafka)"
+LINES, EVENTS = PARSED.format("from_csv", "id INT, name STRING, value INT"), PARSED.format("from_json", EVENT)
+TOTALS = (
+    "SELECT window.end, company_id, count(*) AS n, sum(revenue) AS revenue FROM {} GROUP BY window(at, '1 minute'), 2"
+)
+
+
+def line(number: int) -> str:
+    return f"{number},metric_{number % 2 + 1},{number * 7 % 10 + 1}"
+
+
+def event(number: int) -> str:
+    fields = {
+        "company_id": f"COMPANY_{number % 1000:03}",
+        "company_name": f"Company number {number % 1000}",
+        "report_type": "10-K",
+        "reporting_date": "2026-08-08",
+        "event_id": f"{number * 2654435761:032x}",
+        "source": "filings",
+        "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1_786_000_000 + number // 1000)),
+        "revenue": number % 9973 / 4,
+    }
+    return json.dumps(fields)
+
+
+@dataclass
+class Workload:
+    topic: str
+    records: int
+    sql: str
+    is_windowed: bool = False
+    batch_rows: int = BATCH_ROWS
+
+
+@dataclass
+class Run:
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+    reports: list[dict[str, Any]]
+
+
+def fill(address: str, topic: str, values: Iterable[str]) -> None:
+    topics(address, "create", topic, "--partitions", PARTITIONS)
+    producer = Producer({"bootstrap.servers": address, "queue.buffering.max.messages": 0, "batch.size": 256 << 10})
+    for number, value in enumerate(values):
+        producer.produce(topic, value, partition=number % PARTITIONS)
+        if number % 100_000 == 0:
+            producer.flush()
+    producer.flush()
+
+
+class Engines:
+    """Each run reads a whole topic with a new checkpoint, into a new table."""
+
+    def __init__(self, address: str, folder: Path) -> None:
+        self.address, self.folder = address, folder
+        self.spark = real_spark.session(folder, quick=False)
+        jvm: Any = self.spark.sparkContext._jvm
+        self.jvm = Path(f"/proc/{jvm.ProcessHandle.current().pid()}")
+
+    def in_ottla(self, work: Workload, table: str, keeps_totals: bool = False) -> Run:
+        command: list[str | Path] = [OTTLA_STREAM, "run", "-b", self.address, "--subscribe", work.topic]
+        command += ["--option", "startingOffsets=earliest", "--option", f"maxOffsetsPerTrigger={work.batch_rows}"]
+        command += ["--trigger", "available-now", "--checkpoint", self.folder / table, "--progress", "-"]
+        command += (
+            ["--sql", TOTALS.format(f"({work.sql})"), "--watermark", "at:10s"]
+            if work.is_windowed
+            else ["--sql", work.sql]
+        )
+        sink = "noop" if work.is_windowed and not keeps_totals else f"iceberg:db.{table}"
+        # GNU time, since a child's peak memory starts from its parent's.
+        command = ["time", "--format", "%U %S %M", *command, "--sink", sink, "--warehouse", self.folder]
+        started = time.perf_counter()
+        *said, usage = subprocess.run(command, check=True, stderr=subprocess.PIPE, text=True).stderr.splitlines()
+        user, system, kilobytes = map(float, usage.split())
+        reports = [json.loads(report) for report in said if report.startswith("{")]
+        return Run(time.perf_counter() - started, user + system, kilobytes / 1024, reports)
+
+    def in_spark(self, work: Workload, table: str) -> Run:
+        options = {"kafka.bootstrap.servers": self.address, "kafka.isolation.level": "read_committed"}
+        options |= {
+            "subscribe": work.topic,
+            "startingOffsets": "earliest",
+            "maxOffsetsPerTrigger": str(work.batch_rows),
+        }
+        self.spark.readStream.format("kafka").options(**options).load().createOrReplaceTempView("kafka")
+        rows = self.spark.sql(work.sql)
+        if work.is_windowed:
+            rows.withWatermark("at", "10 seconds").createOrReplaceTempView("events")
+            writer = self.spark.sql(TOTALS.format("events")).writeStream.format("noop")
+        else:
+            self.spark.sql(f"CREATE TABLE local.db.{table} ({rows.schema.toDDL()}) USING iceberg")
+            writer = rows.writeStream.format("iceberg").option("path", f"local.db.{table}")
+        started, cpu = time.perf_counter(), self.spark_cpu()
+        query = writer.option("checkpointLocation", str(self.folder / table)).trigger(availableNow=True).start()
+        query.awaitTermination()
+        peak = next(row for row in (self.jvm / "status").read_text().splitlines() if row.startswith("VmHWM"))
+        seconds, cpu = time.perf_counter() - started, self.spark_cpu() - cpu
+        return Run(
+            seconds, cpu, int(peak.split()[1]) / 1024, [json.loads(report.json) for report in query.recentProgress]
+        )
+
+    def spark_cpu(self) -> float:
+        return sum(map(int, (self.jvm / "stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+    def check(self, work: Workload, ours: str, theirs: str) -> None:
+        """Spark reads both tables or, for the totals, works them out in one batch."""
+        expected = f"local.db.{theirs}"
+        if work.is_windowed:
+            ours += "_kept"
+            self.in_ottla(work, ours, keeps_totals=True)
+            options = {"kafka.bootstrap.servers": self.address, "subscribe": work.topic}
+            self.spark.read.format("kafka").options(**options).load().createOrReplaceTempView("kafka")
+            watermark = f"timestamp_seconds({1_786_000_000 + (work.records - 1) // 1000 - 10})"
+            expected = f"(SELECT * FROM ({TOTALS.format(f'({work.sql})')}) WHERE `end` <= {watermark})"
+        sums = [
+            self.spark.sql(f"SELECT count(*), sum(hash(*)) FROM {table}").first()
+            for table in (f"local.db.{ours}", expected)
+        ]
+        if sums[0] != sums[1]:
+            raise SystemExit(f"ottla wrote {sums[0]}, and Spark {sums[1]}")
+
+    def compare(self, work: Workload, name: str, rounds: int) -> list[list[Run]]:
+        """ottla's runs and Spark's, by turns. The first of each warms up, and is not counted."""
+        pairs = [
+            (self.in_ottla(work, f"{name}_o{turn}"), self.in_spark(work, f"{name}_s{turn}"))
+            for turn in range(rounds + 1)
+        ]
+        if any(sum(report["numInputRows"] for report in run.reports) != work.records for pair in pairs for run in pair):
+            raise SystemExit(f"a run of {name} did not read {work.records} records")
+        self.check(work, f"{name}_o{rounds}", f"{name}_s{rounds}")
+        return [list(runs) for runs in zip(*pairs[1:], strict=True)]
+
+
+def row(title: str, runs: list[list[Run]], figure: Callable[[Run], float], more_is_better: bool = False) -> None:
+    ours, theirs = (median(map(figure, side)) for side in runs)
+    print(
+        f"| {title} | {ours:.4g} | {theirs:.4g} | {ours / theirs if more_is_better else theirs / ours:.1f}x |",
+        flush=True,
+    )
+
+
+def rates(title: str, runs: list[list[Run]], records: int) -> None:
+    row(f"{title}: million rows a CPU-second", runs, lambda run: records / run.cpu_seconds / 1e6, True)
+    row(f"{title}: million rows a second", runs, lambda run: records / run.seconds / 1e6, True)
+    row(f"{title}: peak megabytes", runs, lambda run: run.peak_megabytes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run streaming", description=__doc__)
+    parser.add_argument("--records", type=int, default=5_000_000, help="of JSON; there are twice as many of CSV")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    records, rounds = arguments.records, arguments.rounds
+    with real_kafka() as address, tempfile.TemporaryDirectory() as folder:
+        fill(address, "small", map(line, range(600)))
+        fill(address, "lines", map(line, range(2 * records)))
+        fill(address, "events", map(event, range(records)))
+        print("| | ottla | Spark | Ratio |\n|---|--:|--:|--:|")
+
+        small, started = Workload("small", 600, LINES), time.perf_counter()
+        engines = Engines(address, Path(folder))
+        cold = engines.in_spark(small, "first_s")
+        cold.seconds = time.perf_counter() - started
+        row(
+            "Start to first Iceberg commit: seconds",
+            [[engines.in_ottla(small, "first_o")], [cold]],
+            lambda run: run.seconds,
+        )
+
+        runs = engines.compare(Workload("small", 600, LINES, batch_rows=6), "small", 1)
+        row(
+            "A 6-row batch into Iceberg: milliseconds",
+            runs,
+            lambda run: median(report["batchDuration"] for report in run.reports),
+        )
+        rates("CSV to Iceberg", engines.compare(Workload("lines", 2 * records, LINES), "csv", rounds), 2 * records)
+        rates("JSON to Iceberg", engines.compare(Workload("events", records, EVENTS), "json", rounds), records)
+        rates(
+            "JSON to windowed totals",
+            engines.compare(Workload("events", records, EVENTS, True), "totals", rounds),
+            records,
+        )
+        engines.spark.stop()
+
+
+if __name__ == "__main__":
+    main()
