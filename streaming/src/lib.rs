@@ -38,11 +38,13 @@ mod sink;
 mod source;
 mod sql;
 mod state;
+mod static_table;
 mod types;
 
 pub use datafusion;
 
-pub use self::iceberg::Catalog;
+pub use self::iceberg::{Catalog, Maintenance, MaintenanceReport};
+pub use checkpoint::reshard;
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Streaming;
 pub use options::parse_duration;

@@ -6,13 +6,12 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::catalog::{MemorySchemaProvider, TableProvider};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::Optimizer;
-use datafusion::prelude::{
-    CsvReadOptions, DataFrame, JsonReadOptions, ParquetReadOptions, SessionConfig, SessionContext,
-};
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::{common::TableReference, logical_expr::planner::TypePlanner, sql::sqlparser::ast};
 
 use crate::functions::{self, ExpandWindows, LossyCasts};
-use crate::{Catalog, Error, Result, StreamReader, error::suggestion, sql::Sql, types};
+use crate::{Catalog, Error, Result, StreamReader, error::suggestion, sql::Sql, static_table, types};
 
 /// Tables, views and functions by name. It is DataFusion's [`SessionContext`] with Spark's functions added. Clones share
 /// everything.
@@ -37,6 +36,10 @@ impl Session {
         let mut rules = Optimizer::new().rules;
         rules.insert(0, Arc::new(ExpandWindows));
         let state = SessionStateBuilder::new_with_default_features().with_config(config).with_optimizer_rules(rules);
+        // It moves a projection below a filter, where it would meet, and fail on, rows that the filter keeps from it.
+        let mut physical_rules = PhysicalOptimizer::new().rules;
+        physical_rules.retain(|rule| rule.name() != "ProjectionPushdown");
+        let state = state.with_physical_optimizer_rules(physical_rules);
         let context = SessionContext::from(state.with_type_planner(Arc::new(SparkTypes)).build());
         context.add_analyzer_rule(Arc::new(LossyCasts));
         functions::all().into_iter().for_each(|function| context.register_udf(function));
@@ -75,29 +78,10 @@ impl Session {
     }
 
     /// Gives a name in SQL to a `.csv`, `.tsv`, `.json`, `.jsonl` or `.parquet` file, or a folder of Parquet files.
-    /// CSV has a header line, and JSON has an object on each line.
+    /// CSV has a header line, and JSON has an object on each line. A streaming query reads it once, at its start.
     pub async fn create_table_from(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let read = async {
-            let whole = std::fs::canonicalize(path).map_err(Error::usage)?;
-            // As a URL, so that a `*` or a `[` in the name is not taken for a pattern.
-            let url =
-                if whole.is_dir() { url::Url::from_directory_path(&whole) } else { url::Url::from_file_path(&whole) };
-            let url = url.map_err(|()| Error::usage("it has no URL"))?;
-            let (url, csv) = (url.as_str(), CsvReadOptions::new().file_extension("").newlines_in_values(true));
-            Ok(match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-                _ if whole.is_dir() => self.context.read_parquet(url, ParquetReadOptions::new()).await?,
-                "parquet" => self.context.read_parquet(url, ParquetReadOptions::new().file_extension("")).await?,
-                "csv" => self.context.read_csv(url, csv).await?,
-                "tsv" => self.context.read_csv(url, csv.delimiter(b'\t')).await?,
-                "json" | "jsonl" | "ndjson" => {
-                    self.context.read_json(url, JsonReadOptions::default().file_extension("")).await?
-                }
-                _ => return Err(Error::usage("its name does not end in .csv, .tsv, .json, .jsonl or .parquet")),
-            })
-        };
-        let frame = read.await.map_err(|error| error.context(format!("cannot read {}", path.display())))?;
-        self.create_view(name, frame)
+        let (path, frame) = (path.as_ref(), static_table::read(&self.context, path.as_ref()).await);
+        self.create_view(name, frame.map_err(|error| error.context(format!("cannot read {}", path.display())))?)
     }
 
     pub(crate) fn register(&self, name: impl Into<TableReference>, table: Arc<dyn TableProvider>) -> Result<()> {
@@ -149,7 +133,7 @@ impl fmt::Debug for Session {
     }
 }
 
-/// The names in `CAST` that DataFusion lacks.
+/// The names in `CAST` that DataFusion lacks, or has another type for.
 #[derive(Debug)]
 struct SparkTypes;
 
@@ -158,6 +142,7 @@ impl TypePlanner for SparkTypes {
         let data_type = match of.to_string().to_uppercase().as_str() {
             "BINARY" => DataType::Binary,
             "LONG" => DataType::Int64,
+            "TIMESTAMP" => types::timestamp(),
             "TIMESTAMP_NTZ" => types::timestamp_without_zone(),
             _ => return Ok(None),
         };

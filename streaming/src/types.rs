@@ -24,7 +24,7 @@ pub fn map_entries(key: DataType, value: DataType) -> FieldRef {
     Arc::new(Field::new("entries", DataType::Struct(pair), false))
 }
 
-/// The nearest type that Spark has. DataFusion's own `TIMESTAMP`, in nanoseconds and with no zone, counts as UTC.
+/// The nearest type that Spark has. A time in nanoseconds with no zone, as DataFusion's functions give, counts as UTC.
 pub fn nearest_in_spark(of: &DataType) -> DataType {
     use DataType::*;
     match of {

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Version;
-use crate::{Error, Result};
+use crate::{Error, Result, source::Shard};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +18,9 @@ pub struct Identity {
     pub sink_kind: String,
     /// What tells the sink from another of its kind, once it has been opened.
     pub sink_id: Option<String>,
+    pub shard: Shard,
+    /// The checkpoints that have taken its offsets over, if it is retired.
+    pub successors: Vec<String>,
 }
 
 impl Identity {
@@ -32,6 +35,11 @@ impl Identity {
             ("sink: it writes to", Some(self.sink_kind.clone()), Some(new.sink_kind.clone())),
             ("sink: it writes to", self.sink_id.clone(), new.sink_id.clone()),
         ];
+        if self.shard != new.shard {
+            let (old, new) = (self.shard, new.shard);
+            let hint = "to change the number of shards, use `ottla-stream reshard`";
+            return Err(Error::checkpoint(format!("the checkpoint belongs to shard {old}, and not {new}; {hint}")));
+        }
         for (what, old, new) in traits {
             if let Some((old, new)) = old.zip(new).filter(|(old, new)| old != new) {
                 return Err(foreign(&format!("{what} {old}, and not {new}")));

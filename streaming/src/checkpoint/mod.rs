@@ -2,12 +2,14 @@
 
 mod entries;
 mod identity;
+mod reshard;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
 pub use entries::{CommitEntry, EventTimeNotes, OffsetsEntry, Version};
 pub use identity::{Identity, foreign};
+pub use reshard::reshard;
 
 use crate::files::{self, Files, local};
 use crate::state::{StateFile, Store};
@@ -93,9 +95,7 @@ impl Checkpoint {
         let checkpoint = Self { root, files, _lock: lock, oldest, states: states.collect() };
         let history = checkpoint.history(&names).await?;
         let is_ours = |name: &str| ["offsets/", "commits/", "ottla/"].iter().any(|folder| name.starts_with(folder));
-        for name in
-            names.iter().filter(|name| is_ours(name) && name.rsplit('/').next().is_some_and(local::is_temporary))
-        {
+        for name in names.iter().filter(|name| is_ours(name) && local::is_temporary(files::name_of(name))) {
             checkpoint.files.delete(&checkpoint.at(name)).await?;
         }
         Ok((checkpoint, history))

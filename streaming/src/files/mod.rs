@@ -9,6 +9,7 @@ use std::io::{self, Read, Seek};
 use std::{fmt, fs, ops::Range, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 
@@ -19,6 +20,11 @@ use local::{Draft, found};
 
 #[derive(Clone, Default)]
 pub struct Files(Arc<s3::S3>);
+
+pub struct About {
+    pub size: u64,
+    pub modified_ms: i64,
+}
 
 enum Place {
     Local(PathBuf),
@@ -51,6 +57,17 @@ pub fn folder(location: &str) -> Result<String> {
         None => location.to_owned(),
     };
     Ok(whole.trim_end_matches('/').to_owned())
+}
+
+pub fn name_of(location: &str) -> &str {
+    location.rsplit('/').next().unwrap_or(location)
+}
+
+pub fn is_same_folder(a: &str, b: &str) -> Result<bool> {
+    Ok(match (split(a)?, split(b)?) {
+        ((None, a), (None, b)) => fs::canonicalize(a).ok() == fs::canonicalize(b).ok(),
+        ((bucket, a), (other, b)) => bucket == other && a.trim_matches('/') == b.trim_matches('/'),
+    })
 }
 
 /// Runs off the async threads.
@@ -88,12 +105,20 @@ impl Files {
         })
     }
 
-    pub async fn size(&self, location: &str) -> Result<Option<u64>> {
-        let size = match self.place(location)? {
-            Place::Local(path) => blocking(move || found(fs::metadata(path).map(|about| about.len()))).await,
-            Place::Object(store, key) => found_object(store.head(&key).await.map(|about| about.size)),
+    pub async fn about(&self, location: &str) -> Result<Option<About>> {
+        let about = |size, modified: DateTime<Utc>| About { size, modified_ms: modified.timestamp_millis() };
+        let about = match self.place(location)? {
+            Place::Local(path) => {
+                blocking(move || {
+                    found(fs::metadata(path).and_then(|file| Ok(about(file.len(), file.modified()?.into()))))
+                })
+                .await
+            }
+            Place::Object(store, key) => {
+                found_object(store.head(&key).await.map(|object| about(object.size, object.last_modified)))
+            }
         };
-        size.map_err(failed("look for", location))
+        about.map_err(failed("look for", location))
     }
 
     pub async fn read_if_there(&self, location: &str) -> Result<Option<Bytes>> {
@@ -164,13 +189,23 @@ impl Files {
 
     /// The paths, from a folder, of all the files in it and below it. A folder that does not exist has none.
     pub async fn list(&self, location: &str) -> Result<Vec<String>> {
+        self.list_from(location, "").await
+    }
+
+    /// As [`list`](Self::list). It may leave out the paths that sort before `first`.
+    pub async fn list_from(&self, location: &str, first: &str) -> Result<Vec<String>> {
         let names = match self.place(location)? {
             Place::Local(path) => blocking(move || list_local(path)).await,
             Place::Object(store, key) => {
                 let within = |about: object_store::ObjectMeta| {
                     about.location.as_ref()[key.as_ref().len()..].trim_start_matches('/').to_owned()
                 };
-                found_object(store.list(Some(&key)).map_ok(within).try_collect().await).map(Option::unwrap_or_default)
+                let objects = if first.is_empty() {
+                    store.list(Some(&key))
+                } else {
+                    store.list_with_offset(Some(&key), &key.clone().join(first))
+                };
+                found_object(objects.map_ok(within).try_collect().await).map(Option::unwrap_or_default)
             }
         };
         names.map_err(failed("list", location))

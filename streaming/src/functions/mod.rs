@@ -24,7 +24,8 @@ mod window;
 use datafusion::logical_expr::{Expr, ScalarUDF, lit};
 
 pub(crate) use malformed::Malformed;
-pub(crate) use text::LossyCasts;
+pub(crate) use text::{LossyCasts, rewrite_exprs};
+pub(crate) use times::strftime;
 pub(crate) use to_json::json_texts;
 pub(crate) use window::{ExpandWindows, Windows};
 
@@ -90,8 +91,12 @@ pub(crate) fn reporting_to(function: &ScalarUDF, malformed: &Malformed) -> Optio
     let (inner, malformed) = (function.inner(), Some(malformed.clone()));
     match inner.downcast_ref::<Parse>() {
         Some(parse) => Some(Parse::new(parse.format, malformed).into()),
-        None => inner.is::<text::Text>().then(|| text::Text::new(malformed).into()),
+        None => is_text_cast(function).then(|| text::Text::new(malformed).into()),
     }
+}
+
+pub(crate) fn is_text_cast(function: &ScalarUDF) -> bool {
+    function.inner().is::<text::Text>()
 }
 
 /// The arguments that must be string literals.

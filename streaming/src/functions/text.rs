@@ -76,14 +76,22 @@ impl AnalyzerRule for LossyCasts {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let rewrite = |plan: LogicalPlan| {
-            let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
-            let rewritten = plan.map_expressions(|expr| {
-                let name = names.save(&expr);
-                Ok(expr.transform_up(|expr| make_lossy(expr, &schema))?.update_data(|expr| name.restore(expr)))
-            })?;
-            rewritten.map_data(LogicalPlan::recompute_schema)
-        };
-        plan.transform_up_with_subqueries(rewrite).data()
+        rewrite_exprs(plan, make_lossy)
     }
+}
+
+/// Rewrites every expression, from the inside out and with its input's schema, and keeps the columns' names.
+pub fn rewrite_exprs(
+    plan: LogicalPlan,
+    rewrite: fn(Expr, &DFSchema) -> Result<Transformed<Expr>>,
+) -> Result<LogicalPlan> {
+    let rewrite = |plan: LogicalPlan| {
+        let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
+        let rewritten = plan.map_expressions(|expr| {
+            let name = names.save(&expr);
+            Ok(expr.transform_up(|expr| rewrite(expr, &schema))?.update_data(|expr| name.restore(expr)))
+        })?;
+        rewritten.map_data(LogicalPlan::recompute_schema)
+    };
+    plan.transform_up_with_subqueries(rewrite).data()
 }

@@ -6,6 +6,9 @@ use datafusion::arrow::array::timezone::Tz;
 
 use crate::{Result, options::Options};
 
+/// The years 0 to 9999. A number outside them is most likely milliseconds, and would stop other functions.
+pub const SECONDS: std::ops::Range<i64> = -62_167_219_200..253_402_300_800;
+
 /// The options `dateFormat`, `timestampFormat` and `timeZone`.
 #[derive(Default)]
 pub struct TimeFormats {
@@ -94,9 +97,7 @@ impl Digits<'_> {
     /// `yyyy`, `yyyy-m` or `yyyy-m-d`. Only the last may go on, after a `T` or a space, which is eaten.
     #[inline]
     fn date(&mut self) -> Option<NaiveDate> {
-        let sign = if self.0.starts_with(b"-") { -1 } else { 1 };
-        self.eat(b"+-");
-        let (year, month) = (self.number(4, 6)? as i32 * sign, self.after(b'-', 1)?);
+        let (year, month) = (self.number(4, 4)? as i32, self.after(b'-', 1)?);
         let has_day = self.0.starts_with(b"-");
         let date = NaiveDate::from_ymd_opt(year, month, self.after(b'-', 1)?)?;
         (self.0.is_empty() || (has_day && self.eat(b"T "))).then_some(date)
@@ -153,6 +154,11 @@ fn by_pattern(text: &str, pattern: &[Item<'static>]) -> Option<Parsed> {
 }
 
 fn from_java_pattern(pattern: &str) -> Result<Vec<Item<'static>>, String> {
+    StrftimeItems::new(&strftime(pattern, false)?).parse_to_owned().map_err(|error| error.to_string())
+}
+
+/// A Java pattern as chrono has it, for reading or for writing.
+pub fn strftime(pattern: &str, is_for_writing: bool) -> Result<String, String> {
     let (mut strftime, mut rest) = (String::new(), pattern);
     while let Some(first) = rest.chars().next() {
         if let Some(quoted) = rest.strip_prefix('\'') {
@@ -164,6 +170,16 @@ fn from_java_pattern(pattern: &str) -> Result<Vec<Item<'static>>, String> {
         let (run, after) = rest.split_at(rest.len() - rest.trim_start_matches(first).len());
         let literal = run.replace('%', "%%");
         let item = match (first, run.len()) {
+            ('M', 1) if is_for_writing => "%-m",
+            ('d', 1) if is_for_writing => "%-d",
+            ('H', 1) if is_for_writing => "%-H",
+            ('h', 1) if is_for_writing => "%-I",
+            ('M', 3) if is_for_writing => "%b",
+            ('E', 1..=3) if is_for_writing => "%a",
+            // Results are in UTC.
+            ('X', _) if is_for_writing => "Z",
+            ('x', 3) if is_for_writing => "%:z",
+            ('x' | 'Z', _) if is_for_writing => "%z",
             ('y' | 'u', 2) => "%y",
             ('y' | 'u', _) => "%Y",
             ('M', 1 | 2) => "%m",
@@ -177,7 +193,7 @@ fn from_java_pattern(pattern: &str) -> Result<Vec<Item<'static>>, String> {
             ('s', 1 | 2) => "%S",
             ('a', 1) => "%p",
             ('X' | 'x' | 'Z', _) => "%#z",
-            ('S', _) if strftime.ends_with('.') => {
+            ('S', _) if strftime.ends_with('.') && !is_for_writing => {
                 strftime.pop();
                 "%.f"
             }
@@ -190,5 +206,5 @@ fn from_java_pattern(pattern: &str) -> Result<Vec<Item<'static>>, String> {
         strftime.push_str(item);
         rest = after;
     }
-    StrftimeItems::new(&strftime).parse_to_owned().map_err(|error| error.to_string())
+    Ok(strftime)
 }

@@ -4,12 +4,11 @@ use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
-use iceberg::spec::TableMetadata;
 use iceberg::{TableCreation, TableIdent, TableRequirement, TableUpdate};
 use iceberg_datafusion::IcebergStaticTableProvider;
 
-use super::{folder::FolderCatalog, rest::RestCatalog, storage::file_io};
-use crate::{Error, Result, files::Files, options::Options};
+use super::{Maintenance, folder::FolderCatalog, rest::RestCatalog, table::Table};
+use crate::{Error, Result, options::Options};
 
 /// Where Iceberg tables are found. Nothing is checked or reached until a query uses it.
 ///
@@ -27,15 +26,6 @@ pub struct Catalog {
     options: Options,
 }
 
-/// A table as it was when it was loaded.
-#[derive(Clone)]
-pub struct Table {
-    pub name: TableIdent,
-    pub metadata: Arc<TableMetadata>,
-    pub metadata_location: String,
-    pub files: Files,
-}
-
 pub enum Commit {
     Done(Table),
     /// Somebody else came first, or the outcome is not known. Only loading the table again can tell.
@@ -46,6 +36,10 @@ pub enum Commit {
 pub trait Tables: Send + Sync {
     /// `known` may save reading what has not changed.
     async fn load(&self, name: &TableIdent, known: Option<&Table>) -> Result<Option<Table>>;
+
+    async fn check_writable(&self, _table: &Table) -> Result<()> {
+        Ok(())
+    }
 
     /// It does nothing if the table exists.
     async fn create(&self, name: &TableIdent, creation: TableCreation) -> Result<()>;
@@ -79,16 +73,26 @@ impl Catalog {
         self
     }
 
-    pub(crate) async fn connect(&self) -> Result<Box<dyn Tables>> {
+    /// Starts on the upkeep of the table `namespace.table`. A query that writes to it does most of this by itself.
+    pub fn maintain(&self, table: &str) -> Maintenance {
+        Maintenance::new(self.clone(), table)
+    }
+
+    pub(super) async fn connect(&self) -> Result<Box<dyn Tables>> {
         Ok(match self.is_rest {
             true => Box::new(RestCatalog::connect(&self.location, self.options.clone()).await?),
             false => Box::new(FolderCatalog::new(&self.location, self.options.clone())?),
         })
     }
 
+    pub(super) async fn existing(&self, name: &str) -> Result<(Box<dyn Tables>, Table)> {
+        let (identifier, tables) = (table_name(name)?, self.connect().await?);
+        let table = tables.load(&identifier, None).await?;
+        Ok((tables, table.ok_or_else(|| Error::usage(format!("there is no table {name} in {self}")))?))
+    }
+
     pub(crate) async fn provider(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
-        let table = self.connect().await?.load(&table_name(name)?, None).await?;
-        let table = table.ok_or_else(|| Error::usage(format!("there is no table {name} in {self}")))?;
+        let (_, table) = self.existing(name).await?;
         Ok(Arc::new(IcebergStaticTableProvider::try_new_from_table(table.for_reading()?).await?))
     }
 }
@@ -99,14 +103,6 @@ pub fn table_name(name: &str) -> Result<TableIdent> {
     match name.contains('.') && name.split('.').all(is_plain) {
         true => Ok(TableIdent::from_strs(name.split('.'))?),
         false => Err(Error::usage(format!("{name:?} is not NAMESPACE.TABLE, in letters, digits, `_` and `-`"))),
-    }
-}
-
-impl Table {
-    pub fn for_reading(&self) -> Result<iceberg::table::Table> {
-        let table = iceberg::table::Table::builder().identifier(self.name.clone()).metadata(self.metadata.clone());
-        let table = table.metadata_location(&self.metadata_location).file_io(file_io(&self.files)).readonly(true);
-        Ok(table.runtime(iceberg::Runtime::try_current()?).disable_cache().build()?)
     }
 }
 

@@ -13,7 +13,7 @@ use iceberg::writer::file_writer::location_generator::{
 use iceberg::writer::file_writer::{ParquetWriterBuilder, rolling_writer::RollingFileWriterBuilder};
 use iceberg::writer::partitioning::{PartitioningWriter, fanout_writer::FanoutWriter};
 
-use super::{catalog::Table, storage::file_io};
+use super::{change::ENGINE, storage::file_io, table::Table};
 use crate::plan::{Lane, Lanes, conformed, each_lane};
 use crate::sink::{MOST_BYTES_IN_OPEN_FILES, bytes_in};
 use crate::{Error, Result, conform};
@@ -52,19 +52,21 @@ pub async fn write(table: &Table, query: &SchemaRef, rows: Lanes) -> Result<Vec<
     Ok(each_lane(lanes, |lane| write_lane(table.clone(), lane)).await?.concat())
 }
 
-async fn write_lane(table: Table, mut lane: Lane) -> Result<Vec<DataFile>> {
+pub fn writer(table: &Table) -> Result<impl PartitioningWriter + use<>> {
     let (metadata, properties) = (&table.metadata, table.metadata.table_properties());
-    let (schema, spec) = (metadata.current_schema(), metadata.default_partition_spec());
-    let begin = || -> Result<_> {
-        let files = RollingFileWriterBuilder::new(
-            ParquetWriterBuilder::from_table_properties(&properties, schema.clone())?,
-            properties.write_target_file_size_bytes()?,
-            file_io(&table.files),
-            Locations(DefaultLocationGenerator::new(metadata)?),
-            DefaultFileNameGenerator::new(uuid::Uuid::new_v4().to_string(), None, DataFileFormat::Parquet),
-        );
-        Ok(FanoutWriter::new(DataFileWriterBuilder::new(files)))
-    };
+    let files = RollingFileWriterBuilder::new(
+        ParquetWriterBuilder::from_table_properties(&properties, metadata.current_schema().clone())?,
+        properties.write_target_file_size_bytes()?,
+        file_io(&table.files),
+        Locations(DefaultLocationGenerator::new(metadata)?),
+        DefaultFileNameGenerator::new(format!("{ENGINE}-{}", uuid::Uuid::new_v4()), None, DataFileFormat::Parquet),
+    );
+    Ok(FanoutWriter::new(DataFileWriterBuilder::new(files)))
+}
+
+async fn write_lane(table: Table, mut lane: Lane) -> Result<Vec<DataFile>> {
+    let (schema, spec) = (table.metadata.current_schema(), table.metadata.default_partition_spec());
+    let begin = || writer(&table);
     let splitter = || RecordBatchPartitionSplitter::try_new_with_computed_values(schema.clone(), spec.clone());
     let splitter = (!spec.is_unpartitioned()).then(splitter).transpose()?;
     // A spec whose fields have all been dropped still has a null for each.

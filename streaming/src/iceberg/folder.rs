@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use iceberg::spec::{TableMetadata, TableMetadataBuilder};
 use iceberg::{TableCreation, TableIdent, TableRequirement, TableUpdate};
 
-use super::catalog::{Commit, Table, Tables};
+use super::catalog::{Commit, Tables};
 use super::storage::file_io;
+use super::table::{Table, refs_of};
 use crate::files::{self, Files};
 use crate::{Error, Result, options::Options};
 
@@ -20,7 +21,7 @@ pub struct FolderCatalog {
 }
 
 fn version_of(location: &str) -> Option<u64> {
-    let name = location.rsplit('/').next()?.strip_prefix('v')?;
+    let name = files::name_of(location).strip_prefix('v')?;
     ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)?.parse().ok())
 }
 
@@ -35,67 +36,81 @@ impl FolderCatalog {
         format!("{}/{}/{}", self.warehouse, name.namespace.join("/"), name.name)
     }
 
-    async fn find(&self, folder: &str, version: u64) -> Result<Option<String>> {
-        for ending in ENDINGS {
-            let location = format!("{folder}/v{version}{ending}");
-            if self.files.size(&location).await?.is_some() {
-                return Ok(Some(location));
-            }
-        }
-        Ok(None)
+    fn metadata_folder(&self, name: &TableIdent) -> String {
+        format!("{}/metadata", self.location(name))
     }
 
-    /// The hint is written after the commit, so it can be behind, missing or half written.
-    async fn newest(&self, folder: &str) -> Result<Option<String>> {
-        let hint = self.files.read_if_there(&format!("{folder}/{HINT}")).await?;
-        let mut version =
-            hint.and_then(|hint| str::from_utf8(&hint).ok()?.trim().parse::<u32>().ok()).map_or(0, u64::from);
-        let mut newest = self.find(folder, version).await?;
-        if newest.is_none() {
-            version = self.files.list(folder).await?.iter().filter_map(|name| version_of(name)).max().unwrap_or(0);
-            newest = self.find(folder, version).await?;
-        }
-        while let Some(next) = self.find(folder, version + 1).await? {
-            (version, newest) = (version + 1, Some(next));
-        }
-        Ok(newest)
+    /// From a listing, since the hint is written after the commit, and so can be behind, missing or half written.
+    async fn newest(&self, name: &TableIdent) -> Result<Option<(u64, String)>> {
+        let folder = self.metadata_folder(name);
+        let names = self.files.list_from(&folder, "v").await?;
+        Ok(names
+            .iter()
+            .filter_map(|name| Some((version_of(name)?, name)))
+            .max()
+            .map(|(version, name)| (version, format!("{folder}/{name}"))))
     }
 
-    async fn publish(&self, name: &TableIdent, version: u64, metadata: TableMetadata) -> Result<Commit> {
-        let folder = format!("{}/metadata", self.location(name));
-        let metadata_location = format!("{folder}/v{version}{}", ENDINGS[0]);
-        if !self.files.create(&metadata_location, serde_json::to_vec(&metadata).map_err(Error::storage)?).await? {
-            return Ok(Commit::Unsure(Error::storage(format!("another writer made version {version} first"))));
+    /// Gives the file's location, or why it may not be the table's newest version.
+    async fn publish(
+        &self,
+        name: &TableIdent,
+        version: u64,
+        metadata: &TableMetadata,
+    ) -> Result<Result<String, Error>> {
+        let folder = self.metadata_folder(name);
+        let location = format!("{folder}/v{version}{}", ENDINGS[0]);
+        let is_created = self.files.create(&location, serde_json::to_vec(metadata).map_err(Error::storage)?).await?;
+        // Old versions are deleted, so a writer that is far behind can find the name free.
+        if !is_created || self.newest(name).await?.is_some_and(|(newest, _)| newest > version) {
+            return Ok(Err(Error::storage(format!("another writer has made version {version}, or a later one"))));
         }
         if let Err(error) = self.files.replace(&format!("{folder}/{HINT}"), version.to_string()).await {
             tracing::warn!(
                 "version {version} of {name} is committed, but a reader that trusts the hint will miss it: {error}"
             );
         }
-        Ok(Commit::Done(Table {
-            name: name.clone(),
-            metadata: Arc::new(metadata),
-            metadata_location,
-            files: self.files.clone(),
-        }))
+        Ok(Ok(location))
     }
 }
 
 #[async_trait]
 impl Tables for FolderCatalog {
     async fn load(&self, name: &TableIdent, known: Option<&Table>) -> Result<Option<Table>> {
-        let Some(metadata_location) = self.newest(&format!("{}/metadata", self.location(name))).await? else {
-            return Ok(None);
-        };
+        let loaded_ms = chrono::Utc::now().timestamp_millis();
+        let Some((_, metadata_location)) = self.newest(name).await? else { return Ok(None) };
         // A table that is dropped and made again starts from version 1, so an early version's name proves little.
         if let Some(known) = known
             .filter(|known| known.metadata_location == metadata_location && known.metadata.current_snapshot().is_some())
         {
-            return Ok(Some(known.clone()));
+            return Ok(Some(Table { loaded_ms, ..known.clone() }));
         }
         let metadata = TableMetadata::read_from(&file_io(&self.files), &metadata_location).await;
         let metadata = Arc::new(metadata.map_err(|cause| Error::from(cause).context(&metadata_location))?);
-        Ok(Some(Table { name: name.clone(), metadata, metadata_location, files: self.files.clone() }))
+        Ok(Some(Table {
+            name: name.clone(),
+            refs: refs_of(&metadata)?,
+            metadata,
+            metadata_location,
+            files: self.files.clone(),
+            loaded_ms,
+        }))
+    }
+
+    async fn check_writable(&self, table: &Table) -> Result<()> {
+        let (said, found) = (table.metadata.location(), self.location(&table.name));
+        // Writing to a copy would add and delete files in the original.
+        if !files::is_same_folder(said, &found)? {
+            return Err(Error::usage(format!(
+                "the table in {found} has been moved or copied: its files are in {said}"
+            )));
+        }
+        match table.metadata.metadata_compression_codec()? {
+            iceberg::compression::CompressionCodec::None => Ok(()),
+            _ => Err(Error::usage(
+                "a folder catalog cannot safely commit to a table with write.metadata.compression-codec",
+            )),
+        }
     }
 
     async fn create(&self, name: &TableIdent, creation: TableCreation) -> Result<()> {
@@ -103,19 +118,25 @@ impl Tables for FolderCatalog {
             location: Some(self.location(name)),
             ..creation
         })?;
-        self.publish(name, 1, builder.build()?.metadata).await.map(drop)
+        self.publish(name, 1, &builder.build()?.metadata).await.map(drop)
     }
 
     /// The requirements hold for `base`, and only a commit on `base` can take the next version's name.
     async fn commit(&self, base: &Table, _: Vec<TableRequirement>, updates: Vec<TableUpdate>) -> Result<Commit> {
-        if !matches!(base.metadata.metadata_compression_codec()?, iceberg::compression::CompressionCodec::None) {
-            return Err(Error::usage(
-                "a folder catalog cannot safely commit to a table whose write.metadata.compression-codec is set",
-            ));
+        let (mut builder, mut refs) = (
+            TableMetadata::clone(&base.metadata).into_builder(Some(base.metadata_location.clone())),
+            base.refs.clone(),
+        );
+        for update in updates {
+            if let TableUpdate::SetSnapshotRef { ref_name, reference } = &update {
+                refs.insert(ref_name.clone(), reference.clone());
+            }
+            builder = update.apply(builder)?;
         }
-        let builder = TableMetadata::clone(&base.metadata).into_builder(Some(base.metadata_location.clone()));
-        let metadata =
-            updates.into_iter().try_fold(builder, |builder, update| update.apply(builder))?.build()?.metadata;
-        self.publish(&base.name, version_of(&base.metadata_location).unwrap_or(0) + 1, metadata).await
+        let metadata = Arc::new(builder.build()?.metadata);
+        Ok(match self.publish(&base.name, version_of(&base.metadata_location).unwrap_or(0) + 1, &metadata).await? {
+            Ok(metadata_location) => Commit::Done(Table { metadata, metadata_location, refs, ..base.clone() }),
+            Err(doubt) => Commit::Unsure(doubt),
+        })
     }
 }

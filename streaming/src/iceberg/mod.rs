@@ -2,13 +2,17 @@
 //! it has no folder catalog, and no way to check a batch's number inside a commit or to do other than append.
 
 mod catalog;
+mod change;
+mod committer;
 mod create;
 mod data;
 mod folder;
 mod rest;
-mod snapshot;
 mod storage;
+mod table;
+mod upkeep;
 mod writer;
 
 pub use catalog::Catalog;
+pub use upkeep::{Maintenance, MaintenanceReport};
 pub(crate) use writer::IcebergWriter;

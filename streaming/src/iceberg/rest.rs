@@ -10,7 +10,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::catalog::{Commit, Table, Tables};
+use super::catalog::{Commit, Tables};
+use super::table::{Table, refs_of};
 use crate::{Error, Result, files::Files, options::Options};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -169,7 +170,7 @@ impl RestCatalog {
         with_path(&self.base, ["namespaces", &name.namespace.to_url_string(), "tables"])
     }
 
-    fn table(&self, name: &TableIdent, loaded: Loaded, known: Option<&Table>) -> Table {
+    fn table(&self, name: &TableIdent, loaded: Loaded, known: Option<&Table>, loaded_ms: i64) -> Result<Table> {
         let mut settings = self.settings.clone();
         let files = match (loaded.config, known) {
             (None, Some(known)) => known.files.clone(),
@@ -180,12 +181,15 @@ impl RestCatalog {
                 known.map(|known| known.files.clone()).filter(|old| old.has_same_settings(&files)).unwrap_or(files)
             }
         };
-        Table {
+        let Loaded { metadata, metadata_location, .. } = loaded;
+        Ok(Table {
             name: name.clone(),
-            metadata: Arc::new(loaded.metadata),
-            metadata_location: loaded.metadata_location,
+            refs: refs_of(&metadata)?,
+            metadata: Arc::new(metadata),
+            metadata_location,
             files,
-        }
+            loaded_ms,
+        })
     }
 }
 
@@ -193,6 +197,7 @@ impl RestCatalog {
 impl Tables for RestCatalog {
     async fn load(&self, name: &TableIdent, known: Option<&Table>) -> Result<Option<Table>> {
         let (url, mut pauses) = (with_path(&self.tables(name), [name.name()]), PAUSES_MS.into_iter());
+        let asked_ms = chrono::Utc::now().timestamp_millis();
         let answer = loop {
             let answer = self.send(self.http.get(url.clone())).await;
             match pauses.next().filter(|_| answer.as_ref().map_or(true, Answer::is_passing_trouble)) {
@@ -200,7 +205,7 @@ impl Tables for RestCatalog {
                 None => break answer?,
             }
         };
-        (answer.status != StatusCode::NOT_FOUND).then(|| Ok(self.table(name, answer.read()?, known))).transpose()
+        (answer.status != StatusCode::NOT_FOUND).then(|| self.table(name, answer.read()?, known, asked_ms)).transpose()
     }
 
     async fn create(&self, name: &TableIdent, creation: TableCreation) -> Result<()> {
@@ -225,7 +230,12 @@ impl Tables for RestCatalog {
             Ok(answer) if answer.status == StatusCode::CONFLICT || answer.is_passing_trouble() => {
                 Commit::Unsure(answer.refusal())
             }
-            Ok(answer) => Commit::Done(self.table(&base.name, Loaded { config: None, ..answer.read()? }, Some(base))),
+            Ok(answer) => Commit::Done(self.table(
+                &base.name,
+                Loaded { config: None, ..answer.read()? },
+                Some(base),
+                base.loaded_ms,
+            )?),
             Err(error) => Commit::Unsure(error),
         })
     }

@@ -43,12 +43,12 @@ impl StorageFactory for OttlaStorage {
 #[typetag::serde]
 impl Storage for OttlaStorage {
     async fn exists(&self, path: &str) -> Result<bool> {
-        Ok(self.files.size(path).await?.is_some())
+        Ok(self.files.about(path).await?.is_some())
     }
 
     async fn metadata(&self, path: &str) -> Result<FileMetadata> {
         Ok(FileMetadata {
-            size: self.files.size(path).await?.ok_or_else(|| Error::storage(format!("{path} is missing")))?,
+            size: self.files.about(path).await?.ok_or_else(|| Error::storage(format!("{path} is missing")))?.size,
         })
     }
 

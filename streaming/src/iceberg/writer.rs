@@ -1,29 +1,24 @@
 //! The Iceberg sink. A batch is one snapshot, which names the query and the batch.
-//!
-//! The check that the table lacks the batch is made on the very version that the commit then replaces, so it holds for
-//! a retry, for a commit whose outcome was not known, and for an old run of the query that is still alive.
-
-use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
-use iceberg::TableUpdate;
-use iceberg::spec::{DataFile, Operation, TableMetadata};
-use tokio::time::Instant;
+use iceberg::spec::{DataFile, ManifestContentType, Operation, PartitionSpec};
 
-use super::catalog::{Commit, Table, Tables, table_name};
-use super::{Catalog, create, data, snapshot::NextSnapshot};
+use super::change::{Change, Entries};
+use super::committer::{Committer, Outcome};
+use super::upkeep::{DEFAULT_GRACE, Upkeep};
+use super::{Catalog, catalog::table_name, create, data, table::Table};
+use crate::options::{Options, parse_duration};
 use crate::sink::{Opening, Staged, Writer, check_names};
-use crate::{Error, OutputMode, Result, checkpoint::foreign, options::Options, plan::Lanes};
+use crate::{Error, OutputMode, Result, checkpoint::foreign, plan::Lanes};
 
 /// Spark's keys in a snapshot's summary, so that either engine can go on from the other.
-const QUERY_ID: &str = "spark.sql.streaming.queryId";
+pub const QUERY_ID: &str = "spark.sql.streaming.queryId";
 const EPOCH_ID: &str = "spark.sql.streaming.epochId";
-const COMMIT_PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct IcebergWriter {
-    tables: Box<dyn Tables>,
-    table: Table,
+    committer: Committer,
+    upkeep: Option<Upkeep>,
     query_id: String,
     schema: SchemaRef,
     replaces_rows: bool,
@@ -34,16 +29,12 @@ fn marker_property(query_id: &str) -> String {
     format!("ottla.last-batch.{query_id}")
 }
 
-fn last_batch(metadata: &TableMetadata, query_id: &str) -> Option<u64> {
-    let ancestors = std::iter::successors(metadata.current_snapshot(), |child| {
-        metadata.snapshot_by_id(child.parent_snapshot_id()?)
-    });
-    let mut summaries =
-        ancestors.take(metadata.snapshots().len()).map(|snapshot| &snapshot.summary().additional_properties);
+fn last_batch(table: &Table, query_id: &str) -> Option<u64> {
+    let mut summaries = table.history().map(|snapshot| &snapshot.summary().additional_properties);
     let in_snapshot = summaries
         .find(|summary| summary.get(QUERY_ID).is_some_and(|id| id == query_id))
         .and_then(|summary| summary.get(EPOCH_ID));
-    [in_snapshot, metadata.properties().get(&marker_property(query_id))]
+    [in_snapshot, table.metadata.properties().get(&marker_property(query_id))]
         .into_iter()
         .filter_map(|batch| batch?.parse().ok())
         .max()
@@ -58,6 +49,8 @@ impl IcebergWriter {
         opening: Opening<'_>,
     ) -> Result<Self> {
         let (name, properties) = (table_name(name)?, options.with_prefix("table."));
+        let grace = options.parse_with("gracePeriod", parse_duration)?.unwrap_or(DEFAULT_GRACE);
+        let upkeep = options.parse("upkeep")?.unwrap_or(true).then(|| Upkeep::new(grace));
         options.finish("the Iceberg sink")?;
         check_names(&opening.schema)?;
         let tables = catalog.connect().await?;
@@ -71,76 +64,52 @@ impl IcebergWriter {
         let table = table.ok_or_else(|| Error::storage(format!("the table {name} was created, and is not there")))?;
         data::columns_for(&table, &opening.schema)?;
         let wanted = create::partition_spec(table.metadata.current_schema(), partition_by)?;
-        let transforms = |spec: &iceberg::spec::PartitionSpec| {
+        let transforms = |spec: &PartitionSpec| {
             spec.fields().iter().map(|field| (field.source_id, field.transform)).collect::<Vec<_>>()
         };
         if !partition_by.is_empty() && transforms(&wanted) != transforms(table.metadata.default_partition_spec()) {
             tracing::warn!("the table {name} exists and is partitioned in another way, which is kept");
         }
-        let replaces_rows = opening.mode == OutputMode::Complete;
-        Ok(Self { tables, table, query_id: opening.query_id.to_string(), schema: opening.schema, replaces_rows })
+        Ok(Self {
+            committer: Committer::new(tables, table, upkeep.is_some()).await?,
+            upkeep,
+            query_id: opening.query_id.to_string(),
+            schema: opening.schema,
+            replaces_rows: opening.mode == OutputMode::Complete,
+        })
     }
 
-    async fn reload(&mut self) -> Result<()> {
-        let table = self.tables.load(&self.table.name, Some(&self.table)).await?;
-        let table = table.filter(|table| table.metadata.uuid() == self.table.metadata.uuid());
-        self.table = table.ok_or_else(|| Error::storage(format!("the table {} has been dropped", self.table.name)))?;
-        Ok(())
-    }
-
-    async fn try_commit(
-        &mut self,
-        batch: u64,
-        files: &[DataFile],
-        spec_id: i32,
-        tried: &mut Vec<i64>,
-    ) -> Result<Commit> {
-        let mut snapshot = NextSnapshot::of(&self.table).await?;
-        tried.push(snapshot.id);
-        if self.replaces_rows {
-            snapshot.clear().await?;
+    async fn change(&mut self, batch: u64, added: &[DataFile], spec_id: i32) -> Result<Change> {
+        let mut change = Change::new(if self.replaces_rows { Operation::Overwrite } else { Operation::Append });
+        change.summary.extend([(QUERY_ID.to_owned(), self.query_id.clone()), (EPOCH_ID.to_owned(), batch.to_string())]);
+        change.properties.insert(marker_property(&self.query_id), batch.to_string());
+        let replaced = if self.replaces_rows { self.committer.manifests().await? } else { Default::default() };
+        let table = &self.committer.table;
+        change.add_manifest(table, spec_id, ManifestContentType::Data, Entries { added, ..Entries::default() }).await?;
+        for old in replaced.iter() {
+            let removed = &table.live_entries(vec![old.clone()]).await?;
+            change
+                .add_manifest(table, old.partition_spec_id, old.content, Entries { removed, ..Entries::default() })
+                .await?;
+            change.remove_manifest(old);
         }
-        snapshot.add(files, spec_id).await?;
-        let summary =
-            [(QUERY_ID, self.query_id.clone()), (EPOCH_ID, batch.to_string()), ("engine-name", "ottla".to_owned())];
-        let operation = if self.replaces_rows { Operation::Overwrite } else { Operation::Append };
-        let (requirements, mut updates) =
-            snapshot.finish(operation, summary.map(|(key, value)| (key.to_owned(), value)).into()).await?;
-        updates.push(TableUpdate::SetProperties {
-            updates: HashMap::from([(marker_property(&self.query_id), batch.to_string())]),
-        });
-        self.tables.commit(&self.table, requirements, updates).await
+        Ok(change)
     }
 
     /// The files are never deleted here, since a commit that seemed to fail may have landed.
     async fn commit(&mut self, batch: u64, files: &[DataFile], spec_id: i32) -> Result<()> {
-        let (deadline, mut pause) = (Instant::now() + COMMIT_PATIENCE, Duration::from_millis(4));
-        let mut tried = Vec::new();
         loop {
-            match last_batch(&self.table.metadata, &self.query_id) {
-                _ if tried.iter().any(|id| self.table.metadata.snapshot_by_id(*id).is_some()) => return Ok(()),
-                Some(last) if last >= batch => {
-                    return Err(Error::checkpoint(format!(
-                        "another run of this query has written batch {last} to {}",
-                        self.table.name
-                    )));
-                }
-                _ => {}
+            let change = self.change(batch, files, spec_id).await?;
+            let lacks_batch = |table: &Table| match last_batch(table, &self.query_id).filter(|last| *last >= batch) {
+                Some(last) => Err(Error::checkpoint(format!(
+                    "another run of this query has written batch {last} to {}",
+                    table.name
+                ))),
+                None => Ok(()),
+            };
+            if self.committer.commit(Some(&change), lacks_batch).await? == Outcome::Committed {
+                return Ok(());
             }
-            match self.try_commit(batch, files, spec_id, &mut tried).await? {
-                Commit::Done(table) => {
-                    self.table = table;
-                    return Ok(());
-                }
-                Commit::Unsure(error) if Instant::now() >= deadline => {
-                    return Err(error.context(format!("cannot commit to {}", self.table.name)));
-                }
-                Commit::Unsure(error) => tracing::debug!(%error, "trying a commit again"),
-            }
-            // At random, so that two writers do not keep meeting.
-            tokio::time::sleep(pause.mul_f64(f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 255.0)).await;
-            pause = (pause * 2).min(Duration::from_secs(2));
-            self.reload().await?;
         }
     }
 }
@@ -148,22 +117,32 @@ impl IcebergWriter {
 #[async_trait]
 impl Writer for IcebergWriter {
     fn id(&self) -> Option<String> {
-        Some(format!("the table with the id {}", self.table.metadata.uuid()))
+        Some(format!("the table with the id {}", self.committer.table.metadata.uuid()))
     }
 
     fn last_batch(&self) -> Option<u64> {
-        last_batch(&self.table.metadata, &self.query_id)
+        last_batch(&self.committer.table, &self.query_id)
     }
 
     async fn write(&mut self, batch: u64, rows: Lanes, staged: Staged<'_>) -> Result<u64> {
-        self.reload().await?;
+        self.committer.reload().await?;
+        let table = &self.committer.table;
         let (files, spec_id) =
-            (data::write(&self.table, &self.schema, rows).await?, self.table.metadata.default_partition_spec_id());
+            (data::write(table, &self.schema, rows).await?, table.metadata.default_partition_spec_id());
         staged()?;
         // An empty batch has nothing that could be written twice.
         if !files.is_empty() || self.replaces_rows {
             self.commit(batch, &files, spec_id).await?;
         }
         Ok(files.iter().map(DataFile::record_count).sum())
+    }
+
+    async fn tidy(&mut self) {
+        if let Some(upkeep) = self.upkeep.as_mut().filter(|_| !self.committer.replaced.is_empty())
+            && let Err(error) = upkeep.after_commit(&mut self.committer).await
+        {
+            tracing::warn!("the upkeep of {} failed, and will be tried again: {error}", self.committer.table.name);
+        }
+        self.committer.replaced.clear();
     }
 }

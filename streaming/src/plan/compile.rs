@@ -14,7 +14,7 @@ use datafusion::prelude::DataFrame;
 use super::stage::{Feed, read_twice, reads, scans};
 use super::{Job, Mark, Stage, mark::column};
 use crate::functions::{self, Malformed};
-use crate::source::{self, KafkaTable, ORIGIN};
+use crate::source::{self, KafkaTable, ORIGIN, Subscription};
 use crate::{Error, OutputMode, Result, state::Operator, types};
 
 pub(super) struct Compiler<'a> {
@@ -24,6 +24,7 @@ pub(super) struct Compiler<'a> {
     /// Whether some operator follows event time. The first that can does.
     pub follows_time: bool,
     pub has_aggregate: bool,
+    subscription: &'a mut Subscription,
     malformed: Malformed,
     /// What the stage that is being built reads.
     feed: Arc<Feed>,
@@ -34,26 +35,31 @@ pub(super) struct Compiler<'a> {
 impl Job {
     pub fn compile(frame: DataFrame, mode: OutputMode) -> Result<Self> {
         let (state, plan) = frame.into_parts();
-        let source = match scans::<KafkaTable>(&plan).as_slice() {
+        let mut source = match scans::<KafkaTable>(&plan).as_slice() {
             [table] if let Some(kafka) = table.downcast_ref::<KafkaTable>() => kafka.settings.clone(),
             [] => return Err(Error::usage("the query reads no stream: select from the table `kafka`")),
             _ => return Err(read_twice()),
         };
         let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
         let (malformed, columns) = (Malformed::default(), plan.schema().columns());
+        let feed = Feed::new(source::schema(source.includes_headers, true));
         let mut compiler = Compiler {
             state: &state,
             mode,
             watermark: watermark_of(&plan)?,
             follows_time: false,
             has_aggregate: false,
+            subscription: &mut source.subscription,
             malformed: malformed.clone(),
-            feed: Feed::new(source::schema(source.includes_headers, true)),
+            feed,
             finished: Vec::new(),
         };
         let plan = project(columns.into_iter().map(Expr::Column).collect(), compiler.lower(plan)?)?;
         if mode == OutputMode::Complete && !compiler.has_aggregate {
             return Err(Error::usage("the complete output mode needs an aggregate"));
+        }
+        if compiler.watermark.is_some() && compiler.has_operator() && !compiler.follows_time {
+            tracing::warn!("the watermark has no effect on this query, whose state is kept for ever");
         }
         let schema = Arc::new(Schema::new(types::nearest_fields_in_spark(plan.schema().fields())));
         let delay =
@@ -126,10 +132,7 @@ impl Compiler<'_> {
             LogicalPlan::Distinct(Distinct::All(_)) => self.deduplicate(input, Vec::new(), false),
             LogicalPlan::Distinct(Distinct::On(distinct)) if distinct.sort_expr.is_none() => {
                 let unique = self.deduplicate(input, distinct.on_expr.clone(), self.watermark.is_some())?;
-                let named = distinct.select_expr.iter().zip(distinct.schema.iter());
-                let exprs = named
-                    .map(|(expr, (table, field))| expr.clone().unalias().alias_qualified(table.cloned(), field.name()));
-                self.select(exprs.collect(), unique)
+                self.select(distinct.select_expr.clone(), unique)
             }
             LogicalPlan::Repartition(_) => Ok(input),
             LogicalPlan::Sort(_) | LogicalPlan::Distinct(_) => Err(unsupported(&only_when_complete("ORDER BY"))),
@@ -182,6 +185,21 @@ impl Compiler<'_> {
         let feed = std::mem::replace(&mut self.feed, Feed::new(operator.output_schema()));
         self.finished.push((Stage { feed, plan }, operator));
         Ok(self.feed.scan("state")?.build()?)
+    }
+
+    /// Refuses an operator whose result would be wrong in a job that is split.
+    pub fn check_for_shards(&mut self, keys: &mut [Expr], input: &LogicalPlan) -> Result<()> {
+        if !self.subscription.shard.is_part() {
+            return Ok(());
+        } else if self.mode == OutputMode::Complete {
+            return Err(Error::usage(
+                "the complete output mode cannot be split into shards, since each has only some groups",
+            ));
+        } else if self.has_operator() {
+            return Err(Error::usage("an aggregate after a de-duplication cannot be split into shards"));
+        }
+        self.subscription.rests_on_keys = super::sharding::check(keys, input, self.subscription)?;
+        Ok(())
     }
 
     pub fn has_operator(&self) -> bool {

@@ -3,7 +3,7 @@
 //! DataFusion's own display changes between releases and has table aliases in it, neither of which changes the state.
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Between, Expr, expr::InList};
 
 use crate::functions::Windows;
 
@@ -28,6 +28,14 @@ pub fn describe(expr: &Expr) -> String {
             let orders = call.params.order_by.iter().map(|order| if order.asc { " asc" } else { " desc" });
             format!("{}({distinct}{}{})", call.func.name(), inner.join(", "), orders.collect::<String>())
         }
-        other => format!("{}({})", other.variant_name().to_lowercase(), inner.join(", ")),
+        other => {
+            let (is_negated, ignores_case) = match other {
+                Expr::Like(like) | Expr::SimilarTo(like) => (like.negated, like.case_insensitive),
+                Expr::InList(InList { negated, .. }) | Expr::Between(Between { negated, .. }) => (*negated, false),
+                _ => (false, false),
+            };
+            let (not, any_case) = (if is_negated { "not " } else { "" }, if ignores_case { "i" } else { "" });
+            format!("{not}{any_case}{}({})", other.variant_name().to_lowercase(), inner.join(", "))
+        }
     }
 }

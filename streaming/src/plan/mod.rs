@@ -4,6 +4,7 @@
 mod compile;
 mod describe;
 mod mark;
+mod sharding;
 mod stage;
 mod stateful;
 
@@ -38,10 +39,12 @@ impl Job {
         self.steps.iter().map(|(operator, _)| &**operator)
     }
 
-    /// Plans each stage over no rows, so that what DataFusion finds only then is found before the query starts.
-    pub async fn rehearse(&mut self) -> Result<()> {
+    /// Reads the static tables, and plans each stage over no rows, so that what DataFusion finds only then is found
+    /// before the query starts.
+    pub async fn prepare(&mut self) -> Result<()> {
         self.state.mark_start_execution();
-        for stage in [&self.first].into_iter().chain(self.steps.iter().map(|(_, stage)| stage)) {
+        for stage in [&mut self.first].into_iter().chain(self.steps.iter_mut().map(|(_, stage)| stage)) {
+            stage.hold_static_tables(&self.state).await?;
             stage.run(&self.state, |_| Vec::new()).await.map_err(crate::Error::usage)?;
         }
         Ok(())

@@ -6,12 +6,13 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::{MemTable, listing::ListingTable, provider_as_source, source_as_provider};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, TableType};
+use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, TableScan, TableType};
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned, stream::RecordBatchStreamAdapter};
 use futures::{StreamExt, TryStreamExt, stream};
+use iceberg_datafusion::IcebergStaticTableProvider;
 use parking_lot::Mutex;
 
 use super::{Lane, Lanes};
@@ -58,6 +59,27 @@ pub fn scans<T: TableProvider>(plan: &LogicalPlan) -> Vec<Arc<dyn TableProvider>
 }
 
 impl Stage {
+    /// Moves files and Iceberg tables into memory. Read for each batch, they could change shape or go, and a join would
+    /// then silently match nothing.
+    pub async fn hold_static_tables(&mut self, state: &SessionState) -> Result<()> {
+        for table in [scans::<ListingTable>(&self.plan), scans::<IcebergStaticTableProvider>(&self.plan)].concat() {
+            let rows =
+                datafusion::physical_plan::collect(table.scan(state, None, &[], None).await?, state.task_ctx()).await?;
+            let rows = rows.iter().map(|rows| crate::conform::batch(rows, &table.schema())).collect::<Result<_>>()?;
+            let held = provider_as_source(Arc::new(MemTable::try_new(table.schema(), vec![rows])?));
+            let replace = |node| match node {
+                LogicalPlan::TableScan(scan)
+                    if source_as_provider(&scan.source).is_ok_and(|source| Arc::ptr_eq(&source, &table)) =>
+                {
+                    Ok(Transformed::yes(LogicalPlan::TableScan(TableScan { source: held.clone(), ..scan })))
+                }
+                other => Ok(Transformed::no(other)),
+            };
+            self.plan = std::mem::take(&mut self.plan).transform_up_with_subqueries(replace)?.data;
+        }
+        Ok(())
+    }
+
     pub async fn run(
         &self,
         state: &SessionState,

@@ -52,19 +52,28 @@ fn schema_of(plan: &LogicalPlan) -> SchemaRef {
 }
 
 impl Compiler<'_> {
-    /// The watermark's column, if the input has it.
+    /// The watermark's column. The input may lack it only if an earlier operator has used it.
     fn event_time(&self, input: &LogicalPlan) -> Result<Option<Expr>> {
         let Some((name, _)) = &self.watermark else { return Ok(None) };
-        match Path::find_dotted(name, input.schema()) {
-            Some(Path { data_type: DataType::Timestamp(..), .. }) | None => {}
+        // After `event.*`, what was `event.at` is `at`.
+        let found = [Some(&**name), name.rsplit('.').next()]
+            .into_iter()
+            .find_map(|name| Path::find_dotted(name?, input.schema()));
+        match found {
+            Some(path @ Path { data_type: DataType::Timestamp(..), .. }) => Ok(Some(path.to_expr())),
             Some(path) => {
-                return Err(Error::usage(format!(
-                    "the watermark's column `{name}` is {}, not a TIMESTAMP",
-                    path.data_type
-                )));
+                Err(Error::usage(format!("the watermark's column `{name}` is {}, not a TIMESTAMP", path.data_type)))
+            }
+            None if self.follows_time || self.mode == OutputMode::Complete => Ok(None),
+            None => {
+                let mut columns: Vec<_> = input.schema().fields().iter().map(|field| field.name().as_str()).collect();
+                columns.retain(|name| *name != ORIGIN);
+                Err(Error::usage(format!(
+                    "the watermark's column `{name}` must be among those that are grouped or de-duplicated: {}",
+                    columns.join(", ")
+                )))
             }
         }
-        Ok(Path::find_dotted(name, input.schema()).map(|path| path.to_expr()))
     }
 
     fn time_column(time: Option<&Expr>, input: &LogicalPlan) -> Result<Option<Expr>> {
@@ -103,6 +112,7 @@ impl Compiler<'_> {
         let described: Vec<_> = keys.iter().map(describe).collect();
         let on_time = time.as_ref().map(|time| format!(" by the time {}", describe(time))).unwrap_or_default();
         let (definition, key_count) = (format!("distinct on [{}]{on_time}", described.join(", ")), keys.len());
+        self.check_for_shards(&mut keys, &input)?;
         let exprs = aliased("k", keys).chain(aliased("c", values())).chain(Self::time_column(time.as_ref(), &input)?);
         let plan = self.select(exprs.collect(), input)?;
         self.follows_time |= time.is_some();
@@ -154,8 +164,10 @@ impl Compiler<'_> {
         let stored = keys.iter().map(|key| {
             if Windows::of(key).is_some() { (*key).clone().unalias().field("start") } else { (*key).clone() }
         });
+        let mut stored: Vec<_> = stored.collect();
+        self.check_for_shards(&mut stored, &input)?;
         // The store needs a key, even for the one group of an aggregate with no GROUP BY.
-        let stored = aliased("k", stored.chain(keys.is_empty().then(|| lit(true))));
+        let stored = aliased("k", stored.into_iter().chain(keys.is_empty().then(|| lit(true))));
         let plan = self.select(
             stored.chain(aliased("a", arguments)).chain(Self::time_column(time.as_ref(), &input)?).collect(),
             input,

@@ -64,6 +64,8 @@ impl Engine {
             checkpoint.purge(number).await?;
         }
         batch.stopwatch.lap("commitOffsets");
+        self.sink.tidy().await;
+        batch.stopwatch.lap("upkeep");
         self.mirror.iter().for_each(|mirror| mirror.show(&batch.planned.positions.ends));
 
         let tally = std::mem::take(&mut *tally.lock());
@@ -102,10 +104,9 @@ impl Engine {
     fn warn_about(&mut self, progress: &Progress) {
         if progress.num_rows_from_the_future > 0 && !std::mem::replace(&mut self.has_warned_of_future, true) {
             tracing::warn!(
-                "{} rows have an event time over {:?} ahead of the clock, and will not move the watermark until it gets there; \
+                "{} rows have an event time well ahead of the clock, and will not move the watermark until it gets there; \
                  if the times are right, raise the future limit",
                 progress.num_rows_from_the_future,
-                self.settings.future_limit,
             );
         }
     }

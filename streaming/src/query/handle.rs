@@ -42,6 +42,7 @@ pub struct StreamingQuery {
     shared: Arc<Shared>,
     commands: mpsc::UnboundedSender<Command>,
     stop: watch::Sender<bool>,
+    has_fixed_topics: bool,
     outcome: watch::Receiver<Option<Result<()>>>,
 }
 
@@ -49,6 +50,7 @@ impl StreamingQuery {
     pub(super) fn spawn(mut engine: Engine, first: Option<Batch>) -> Self {
         let ((commands, received), (stop, stopped)) = (mpsc::unbounded_channel(), watch::channel(false));
         let ((ended, outcome), shared) = (watch::channel(None), engine.shared.clone());
+        let has_fixed_topics = engine.planner.subscription().shard.is_part() && engine.job.operators().next().is_some();
         tokio::spawn(async move {
             let mut inbox = Inbox { commands: received, stop: stopped };
             let outcome = engine.drive(first, &mut inbox).await;
@@ -61,7 +63,7 @@ impl StreamingQuery {
                 tracing::error!("a query failed after it was dropped: {error}");
             }
         });
-        Self { shared, commands, stop, outcome }
+        Self { shared, commands, stop, has_fixed_topics, outcome }
     }
 
     /// The query's id, which its checkpoint keeps from run to run.
@@ -89,6 +91,9 @@ impl StreamingQuery {
     pub fn add_topics(&self, topics: impl IntoIterator<Item = impl ToString>) -> Result<()> {
         let topics: Vec<_> = topics.into_iter().map(|topic| topic.to_string()).collect();
         Subscription::default().add(&topics)?;
+        if self.has_fixed_topics {
+            return Err(Error::usage("a shard that keeps state cannot take more topics by name"));
+        }
         self.send(Command::AddTopics(topics))
     }
 

@@ -13,7 +13,7 @@ use crate::{Error, Result, plan::Job, state::Watermark};
 pub async fn start(frame: DataFrame, sink: Sink, settings: Settings) -> Result<StreamingQuery> {
     sink.check(settings.mode)?;
     let mut job = Job::compile(frame, settings.mode)?;
-    job.rehearse().await?;
+    job.prepare().await?;
     if sink.is_exactly_once() && settings.checkpoint.is_none() {
         return Err(Error::usage(format!(
             "the {} sink needs a checkpoint folder, or a restart would lose or repeat records",
@@ -34,6 +34,8 @@ pub async fn start(frame: DataFrame, sink: Sink, settings: Settings) -> Result<S
         state: job.operators().map(|operator| operator.definition().to_owned()).collect(),
         sink_kind: sink.kind().to_owned(),
         sink_id: None,
+        shard: job.source.subscription.shard,
+        successors: Vec::new(),
     };
     check_query(&history, &identity, &job.source.subscription)?;
     if let (Some(checkpoint), Some((batch, ..))) = (&mut checkpoint, &history.committed) {
@@ -108,7 +110,18 @@ fn check_query(history: &History, identity: &Identity, subscription: &Subscripti
         return Err(foreign("query: it holds Spark's state, which only Spark can read"));
     }
     match &history.identity {
+        Some(old) if !old.successors.is_empty() => {
+            return Err(Error::checkpoint(format!(
+                "the checkpoint has been resharded into {}",
+                old.successors.join(", ")
+            )));
+        }
         Some(old) => old.admit(identity)?,
+        None if history.last_logged().is_some() && identity.shard.is_part() => {
+            return Err(foreign(
+                "query: it is not split, so run it here as it is once, and then use `ottla-stream reshard`",
+            ));
+        }
         None if history.last_logged().is_some() && !identity.state.is_empty() => {
             return Err(foreign("query: it has no state, and this one needs some"));
         }

@@ -111,7 +111,7 @@ impl StreamWriter {
             mode: OutputMode::default(),
             trigger: Trigger::default(),
             checkpoint: None,
-            future_limit: Duration::from_secs(60),
+            future_limit: Duration::ZERO,
             failure: None,
             listeners: Vec::new(),
         };
@@ -147,7 +147,8 @@ impl StreamWriter {
         self
     }
 
-    /// How far ahead of the clock an event time may be and still move the watermark. The default is a minute.
+    /// How far ahead of the clock event time may run. The default is not at all, so that one wrong time cannot make
+    /// good rows late.
     pub fn future_limit(mut self, limit: Duration) -> Self {
         self.settings.future_limit = limit;
         self

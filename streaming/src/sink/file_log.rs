@@ -4,7 +4,8 @@
 
 use serde::Serialize;
 
-use crate::{Error, Result, files::Files};
+use crate::files::{Files, name_of};
+use crate::{Error, Result};
 
 const COMPACT_EVERY: u64 = 10;
 /// As in Spark. A reader that has listed the log can go on for this many batches.
@@ -58,14 +59,38 @@ impl FileLog {
         format!("{}/{batch}{}", self.folder, if is_compact(batch) { ".compact" } else { "" })
     }
 
+    /// Each entry comes after a line break.
+    async fn append_entries(&self, batches: std::ops::Range<u64>, text: &mut Vec<u8>) -> Result<()> {
+        for batch in batches {
+            let bytes = self.files.read(&self.at(batch)).await?;
+            let entries =
+                bytes.strip_prefix(b"v1").ok_or_else(|| Error::storage(format!("{} is damaged", self.at(batch))))?;
+            text.extend_from_slice(entries.trim_ascii_end());
+        }
+        Ok(())
+    }
+
+    /// The names of all the committed files.
+    pub async fn names(&self) -> Result<std::collections::BTreeSet<String>> {
+        #[derive(serde::Deserialize)]
+        struct Listed {
+            path: String,
+        }
+        let (next, mut text) = (self.last_batch().map_or(0, |last| last + 1), Vec::new());
+        self.append_entries((next - next % COMPACT_EVERY).saturating_sub(1)..next, &mut text).await?;
+        let names = serde_json::Deserializer::from_slice(&text)
+            .into_iter()
+            .map(|entry| entry.map(|entry: Listed| name_of(&entry.path).to_owned()));
+        names
+            .collect::<Result<_, _>>()
+            .map_err(|cause| Error::storage(cause).context(format!("{} is damaged", self.folder)))
+    }
+
     /// `added` has each file's URI and size.
     pub async fn commit(&mut self, batch: u64, added: &[(String, u64)]) -> Result<()> {
         let mut text = b"v1".to_vec();
-        for earlier in (batch.saturating_sub(COMPACT_EVERY)..batch).filter(|_| is_compact(batch)) {
-            let bytes = self.files.read(&self.at(earlier)).await?;
-            let entries =
-                bytes.strip_prefix(b"v1").ok_or_else(|| Error::storage(format!("{} is damaged", self.at(earlier))))?;
-            text.extend_from_slice(entries.trim_ascii_end());
+        if is_compact(batch) {
+            self.append_entries(batch.saturating_sub(COMPACT_EVERY)..batch, &mut text).await?;
         }
         let modification_time = chrono::Utc::now().timestamp_millis();
         for (path, size) in added {

@@ -56,6 +56,10 @@ impl Partitioning {
         Ok(Self { schema: Arc::new(schema.project(&stored)?), keys, stored })
     }
 
+    pub fn columns(&self) -> String {
+        self.keys.iter().map(|(_, name)| name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
     pub fn is_partitioned(&self) -> bool {
         !self.keys.is_empty()
     }

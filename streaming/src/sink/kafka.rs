@@ -14,12 +14,14 @@ use ottla::{Header, Message};
 
 use super::{Opening, Staged, Writer, client_builder};
 use crate::plan::{Lanes, conformed};
-use crate::{Error, Result, options::Options, types};
+use crate::{Error, Result, options::Options, source::Subscription, types};
 
 pub struct KafkaWriter {
     producer: TransactionalProducer,
     /// If it is not in each row.
     topic: Option<String>,
+    /// What the query reads, if that is on the same cluster.
+    source: Subscription,
     group: String,
     id: String,
     last_batch: Option<u64>,
@@ -64,6 +66,11 @@ fn check_columns(schema: &Schema, needs_topic: bool) -> Result<()> {
         .map_or(Ok(()), |(_, need)| Err(Error::usage(format!("the Kafka sink needs {need}"))))
 }
 
+fn check_is_not_read(topic: &str, source: &Subscription) -> Result<()> {
+    let refusal = || Error::usage(format!("the query would read its own output for ever: it subscribes to {topic}"));
+    if source.has_topic(topic) { Err(refusal()) } else { Ok(()) }
+}
+
 impl KafkaWriter {
     pub async fn open(topic: Option<String>, mut options: Options, opening: Opening<'_>) -> Result<Self> {
         let settings = options.with_prefix("kafka.");
@@ -76,13 +83,9 @@ impl KafkaWriter {
             false => client_builder(&opening.source.client, settings).connect().await?,
         };
         let cluster = client.admin().cluster().await?.id;
-        if let Some(topic) = topic.as_ref().filter(|topic| opening.source.subscription.has_topic(topic))
-            && cluster == opening.source_client.admin().cluster().await?.id
-        {
-            return Err(Error::usage(format!(
-                "the query would read its own output for ever: it subscribes to {topic}"
-            )));
-        }
+        let is_same_cluster = cluster == opening.source_client.admin().cluster().await?.id;
+        let source = if is_same_cluster { opening.source.subscription.clone() } else { Subscription::default() };
+        topic.iter().try_for_each(|topic| check_is_not_read(topic, &source))?;
         let group = format!("ottla-{}", opening.query_id);
         let producer = client.producer_builder().transactional(&group).await?;
         let last_batch =
@@ -91,6 +94,7 @@ impl KafkaWriter {
         Ok(Self {
             producer,
             topic,
+            source,
             group,
             id: format!("{place} of cluster {}", cluster.unwrap_or_default()),
             last_batch,
@@ -103,6 +107,7 @@ async fn send<'a>(
     writer: &ottla::producer::Writer,
     rows: &'a RecordBatch,
     topic: Option<&'a str>,
+    source: &Subscription,
 ) -> Result<Option<&'a str>> {
     let [keys, values, topics, partitions, lists] = rows.columns() else { return Ok(None) };
     let (keys, values, topics) = (keys.as_binary::<i32>(), values.as_binary::<i32>(), topics.as_string::<i32>());
@@ -130,6 +135,7 @@ async fn send<'a>(
         last = topic_of(start);
         let end = (start..rows.num_rows()).find(|row| topic_of(*row) != last).unwrap_or(rows.num_rows());
         let topic = last.ok_or_else(|| Error::execution("a row's `topic` is null"))?;
+        check_is_not_read(topic, source)?;
         writer.send_all(topic, (start..end).map(message).collect::<Vec<_>>()).await?;
         start = end;
     }
@@ -151,7 +157,7 @@ impl Writer for KafkaWriter {
         let (mut lanes, mut count, mut written) =
             (stream::select_all(conformed(rows, &record_schema()).into_iter().map(crate::plan::ahead)), 0, None);
         while let Some(rows) = lanes.try_next().await? {
-            written = send(&transaction, &rows, self.topic.as_deref()).await?.map(str::to_owned);
+            written = send(&transaction, &rows, self.topic.as_deref(), &self.source).await?.map(str::to_owned);
             count += rows.num_rows() as u64;
         }
         // Kafka takes an offset only for a partition that exists. With no rows, there is nothing to write twice.

@@ -73,6 +73,9 @@ pub(crate) trait Writer: Send {
     /// Commits all of the rows or none, and gives their number.
     async fn write(&mut self, batch: u64, rows: Lanes, staged: Staged<'_>) -> Result<u64>;
 
+    /// Work between batches that the result does not depend on, so a failure is only a warning.
+    async fn tidy(&mut self) {}
+
     /// The query has read all that there is, for the first time.
     fn idle(&mut self, _status: &str) {}
 }
@@ -130,6 +133,9 @@ impl Sink {
 
     /// Appends to the table `namespace.table`, which is created if it does not exist. In the complete output mode each
     /// batch replaces the table's rows. An option `table.NAME` gives a new table the property `NAME`.
+    ///
+    /// Between batches it merges manifests, compacts its small files and expires its old snapshots, unless the option
+    /// `upkeep` is `false`. A data file is deleted `gracePeriod` (an hour) after its last snapshot.
     pub fn iceberg(catalog: &Catalog, table: &str) -> Self {
         Self::new(Kind::Iceberg(catalog.clone(), table.to_owned()))
     }

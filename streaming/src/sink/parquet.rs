@@ -86,7 +86,7 @@ impl ParquetWriter {
         }
         output.claim(logged > 0 && !opening.is_resuming).await?;
         if opening.is_resuming {
-            output.delete_files_of(logged).await?;
+            output.delete_uncommitted(&log).await?;
         }
         Ok(Self { output, log })
     }
@@ -109,15 +109,19 @@ impl Output {
         )))
     }
 
-    fn prefix(&self, batch: u64) -> String {
-        format!("part-{batch:05}-{:08x}-", self.query_id.as_fields().0)
+    /// It is in the name of each of the query's files.
+    fn tag(&self) -> String {
+        format!("-ottla-{:08x}-", self.query_id.as_fields().0)
     }
 
     /// Engines other than Spark read every file, so those of a batch that a crash cut short must go.
-    async fn delete_files_of(&self, batch: u64) -> Result<()> {
-        let is_left_over = |name: &str| name.starts_with(&self.prefix(batch)) || local::is_temporary(name);
+    async fn delete_uncommitted(&self, log: &FileLog) -> Result<()> {
+        let (committed, tag) = (log.names().await?, self.tag());
         for path in self.files.list(&self.folder).await? {
-            if path.rsplit('/').next().is_some_and(is_left_over) {
+            let name = files::name_of(&path);
+            if local::is_temporary(name)
+                || name.starts_with("part-") && name.contains(&tag) && !committed.contains(name)
+            {
                 self.files.delete(&format!("{}/{path}", self.folder)).await?;
             }
         }
@@ -125,7 +129,7 @@ impl Output {
     }
 
     fn create(&self, folder: &str, batch: u64) -> Result<OpenFile> {
-        let name = format!("{folder}{}{}.parquet", self.prefix(batch), Uuid::new_v4());
+        let name = format!("{folder}part-{batch:05}{}{}.parquet", self.tag(), Uuid::new_v4());
         let encoder =
             ArrowWriter::try_new(Vec::new(), self.partitioning.schema.clone(), Some(self.properties.clone()))?;
         Ok(OpenFile { file: self.files.writer(&format!("{}/{name}", self.folder))?, name, encoder })
@@ -193,6 +197,10 @@ impl OpenFile {
 
 #[async_trait]
 impl Writer for ParquetWriter {
+    fn id(&self) -> Option<String> {
+        Some(format!("a folder partitioned by [{}]", self.output.partitioning.columns()))
+    }
+
     fn last_batch(&self) -> Option<u64> {
         self.log.last_batch()
     }

@@ -6,6 +6,7 @@ mod offsets;
 mod planner;
 mod reader;
 mod settings;
+mod shard;
 mod start;
 mod subscription;
 
@@ -24,6 +25,7 @@ pub(crate) use offsets::{Offsets, Positions, SourceNotes, Span};
 pub(crate) use planner::{Planned, Planner};
 pub(crate) use reader::{ReadTally, Reader};
 pub(crate) use settings::Settings;
+pub(crate) use shard::Shard;
 pub(crate) use subscription::Subscription;
 
 use crate::{Error, Result, Session, options::Options};

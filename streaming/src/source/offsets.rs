@@ -75,6 +75,8 @@ pub struct SourceNotes {
     pub dormant: Offsets,
     pub topic_ids: BTreeMap<String, String>,
     pub pattern: Option<String>,
+    /// How many partitions each topic had, if the query depends on that.
+    pub partition_counts: BTreeMap<String, usize>,
 }
 
 /// One partition's part in a batch.

@@ -19,6 +19,7 @@ struct Survey {
     latest: Offsets,
     /// Blank where the broker has none.
     ids: BTreeMap<Arc<str>, String>,
+    partition_counts: BTreeMap<String, usize>,
 }
 
 impl Survey {
@@ -105,6 +106,7 @@ impl Planner {
         for (topic, found) in
             self.client.topic_offsets(topics.into_iter().collect::<Vec<_>>(), OffsetAt::Latest).await?
         {
+            survey.partition_counts.insert(topic.to_string(), found.offsets.len());
             survey
                 .latest
                 .extend((0..).map(|partition| TopicPartition::new(topic.clone(), partition)).zip(found.offsets));
@@ -173,7 +175,7 @@ impl Planner {
             }
         }
         let latest = self.survey(&Positions::default()).await?.latest;
-        self.settings.start.resolve(&self.client, &latest).await
+        self.settings.start.resolve(&self.client, &latest, self.settings.subscription.shard).await
     }
 
     /// How many partitions the topic has.
@@ -196,6 +198,15 @@ impl Planner {
         let Settings { subscription, fails_on_loss, most_offsets, .. } = &self.settings;
         let pattern = subscription.pattern.as_ref().map(ToString::to_string);
         let is_same_pattern = pattern.is_some() && pattern == previous.notes.pattern;
+
+        let mut partition_counts = previous.notes.partition_counts.clone();
+        for (topic, &count) in survey.partition_counts.iter().filter(|_| subscription.rests_on_keys) {
+            if *partition_counts.entry(topic.clone()).or_insert(count) != count {
+                return Err(Error::execution(format!(
+                    "topic {topic} now has {count} partitions, so its keys have moved between the shards that group by them"
+                )));
+            }
+        }
 
         // What is not taken out of here stays dormant.
         let mut known = previous.notes.dormant.clone();
@@ -237,7 +248,7 @@ impl Planner {
         let starts =
             spans.iter().filter(|span| span.is_fresh).map(|span| (span.partition.clone(), span.start)).collect();
         let ends = spans.iter().map(|span| (span.partition.clone(), span.end)).collect();
-        let notes = SourceNotes { version: Version, starts, dormant: known, topic_ids, pattern };
+        let notes = SourceNotes { version: Version, starts, dormant: known, topic_ids, pattern, partition_counts };
         Ok(Planned { positions: Positions { ends, notes }, spans, losses })
     }
 

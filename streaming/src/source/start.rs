@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ottla::{Client, OffsetAt, TopicPartition};
 
-use super::Offsets;
+use super::{Offsets, Shard};
 use crate::options::{Options, choose};
 use crate::{Error, Result};
 
@@ -66,17 +66,18 @@ impl Start {
     }
 
     /// `latest` has every partition that is to be read.
-    pub async fn resolve(&self, client: &Client, latest: &Offsets) -> Result<Offsets> {
+    pub async fn resolve(&self, client: &Client, latest: &Offsets, shard: Shard) -> Result<Offsets> {
         let mut by_place: BTreeMap<Place, Vec<&TopicPartition>> = BTreeMap::new();
         match &self.places {
             Places::All(place) => drop(by_place.insert(*place, latest.keys().collect())),
             Places::Each(places, option) => {
+                let places: BTreeMap<_, _> = places.iter().filter(|(name, _)| shard.has(name)).collect();
                 if let Some(name) = latest.keys().find(|name| !places.contains_key(name)) {
                     return Err(Error::usage(format!("{option} must name every partition, and lacks {name}")));
-                } else if let Some(name) = places.keys().find(|name| !latest.contains_key(name)) {
+                } else if let Some(name) = places.keys().find(|name| !latest.contains_key(**name)) {
                     return Err(Error::usage(format!("{option} names {name}, which the query does not read")));
                 }
-                places.iter().for_each(|(name, place)| by_place.entry(*place).or_default().push(name));
+                places.into_iter().for_each(|(name, place)| by_place.entry(*place).or_default().push(name));
             }
         }
         let (admin, mut starts) = (client.admin(), Offsets::default());

@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc};
 
 use regex::Regex;
 
+use super::Shard;
 use crate::{Error, Result, options::Options};
 
 #[derive(Debug, Clone, Default)]
@@ -14,15 +15,18 @@ pub struct Subscription {
     pub pattern: Option<Regex>,
     /// Topics that the application has taken out, even if they match the pattern.
     removed: BTreeSet<Arc<str>>,
+    pub shard: Shard,
+    /// Whether the query's state is right only while each key stays in one partition of one topic.
+    pub rests_on_keys: bool,
 }
 
 impl Subscription {
     pub fn new(options: &mut Options) -> Result<Self> {
-        let topics = options.text("subscribe");
+        let (topics, shard) = (options.text("subscribe"), options.parse("shard"));
         let pattern = options.parse_with("subscribePattern", Regex::new);
         let assigned =
             options.parse_with("assign", |json| serde_json::from_str::<BTreeMap<String, BTreeSet<i32>>>(json));
-        let mut subscription = Self::default();
+        let mut subscription = Self { shard: shard?.unwrap_or_default(), ..Self::default() };
         match (topics, pattern?, assigned?) {
             (Some(topics), None, None) => subscription.add(topics.split(',').filter(|name| !name.trim().is_empty()))?,
             (None, Some(pattern), None) => subscription.pattern = Some(pattern),
@@ -74,10 +78,11 @@ impl Subscription {
     }
 
     pub fn has(&self, partition: &ottla::TopicPartition) -> bool {
-        match self.named.get(&partition.topic) {
-            Some(some) => some.as_ref().is_none_or(|some| some.contains(&partition.partition)),
-            None => self.matches(&partition.topic),
-        }
+        self.shard.has(partition)
+            && match self.named.get(&partition.topic) {
+                Some(some) => some.as_ref().is_none_or(|some| some.contains(&partition.partition)),
+                None => self.matches(&partition.topic),
+            }
     }
 }
 
@@ -85,6 +90,7 @@ impl fmt::Display for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pattern = self.pattern.iter().map(|pattern| format!("/{pattern}/"));
         let names: Vec<_> = pattern.chain(self.named.keys().map(|name| name.to_string())).collect();
-        f.write_str(&if names.is_empty() { "no topics".to_owned() } else { names.join(", ") })
+        f.write_str(&if names.is_empty() { "no topics".to_owned() } else { names.join(", ") })?;
+        if self.shard.is_part() { write!(f, ", shard {}", self.shard) } else { Ok(()) }
     }
 }

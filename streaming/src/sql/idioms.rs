@@ -1,18 +1,27 @@
 //! Spark's forms in one `SELECT`: `struct.*`, `window.start`, `struct(*)`, `explode`, and the names of result columns.
 
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr, Ident, ObjectName, Select,
-    SelectItem, SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
+    self, Expr, GroupByExpr, Ident, ObjectName, Select, SelectItem, SelectItemQualifiedWildcardKind,
+    WildcardAdditionalOptions,
 };
-use datafusion::{arrow::datatypes::DataType, common::DFSchemaRef};
+use datafusion::{
+    arrow::datatypes::DataType,
+    common::{Column, DFSchemaRef},
+};
 
+use super::calls;
 use super::names::{self, idents_of, respell, text};
 use crate::{Error, Result, types::find_by_name};
 
-pub fn rewrite(select: &mut Select, order: Option<&mut ast::OrderBy>, scopes: &[DFSchemaRef]) -> Result<()> {
-    let mut idioms = Idioms { scopes, window: None, aliases: Vec::new(), prefers_aliases: false };
+pub fn rewrite(
+    select: &mut Select,
+    order: Option<&mut ast::OrderBy>,
+    scopes: &[DFSchemaRef],
+    merged: &[Column],
+) -> Result<()> {
+    let mut idioms = Idioms { scopes, merged, window: None, aliases: Vec::new(), prefers_aliases: false };
     if let GroupByExpr::Expressions(keys, _) = &select.group_by {
-        idioms.window = keys.iter().find(|key| name_of_call(key).as_deref() == Some("window")).cloned();
+        idioms.window = keys.iter().find(|key| calls::name_of(key).as_deref() == Some("window")).cloned();
     }
     let mut window = idioms.window.take();
     names::visit(&mut window, |expr| idioms.expr(expr))?;
@@ -34,6 +43,8 @@ pub fn rewrite(select: &mut Select, order: Option<&mut ast::OrderBy>, scopes: &[
 
 struct Idioms<'a> {
     scopes: &'a [DFSchemaRef],
+    /// For each name in a join's `USING`, the column that it stands for.
+    merged: &'a [Column],
     /// The call in `GROUP BY` that the name `window` stands for.
     window: Option<Expr>,
     aliases: Vec<String>,
@@ -41,35 +52,15 @@ struct Idioms<'a> {
     prefers_aliases: bool,
 }
 
-fn name_of_call(expr: &Expr) -> Option<String> {
-    if let Expr::Function(call) = expr { Some(call.name.to_string().to_lowercase()) } else { None }
-}
-
-fn arguments(call: &mut Function) -> Option<&mut Vec<FunctionArg>> {
-    if let FunctionArguments::List(list) = &mut call.args { Some(&mut list.args) } else { None }
-}
-
 fn quoted(name: &str) -> Ident {
     Ident::with_quote('"', name)
 }
 
-fn named_struct(members: Vec<(String, Expr)>) -> Expr {
-    let args = members.into_iter().flat_map(|(name, value)| [text(&name), value]);
-    let args = args.map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
-    Expr::Function(Function {
-        name: Ident::new("named_struct").into(),
-        args: FunctionArguments::List(ast::FunctionArgumentList {
-            duplicate_treatment: None,
-            args,
-            clauses: Vec::new(),
-        }),
-        parameters: FunctionArguments::None,
-        uses_odbc_syntax: false,
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
+fn reference(column: &Column) -> Expr {
+    match &column.relation {
+        Some(table) => Expr::CompoundIdentifier(vec![quoted(table.table()), quoted(&column.name)]),
+        None => Expr::Identifier(quoted(&column.name)),
+    }
 }
 
 /// What Spark calls a result column that has no alias, where that differs from DataFusion and matters.
@@ -84,14 +75,14 @@ fn natural_name(expr: &Expr) -> Option<String> {
             }
             _ => None,
         },
-        _ => name_of_call(expr).filter(|name| name == "window"),
+        _ => calls::name_of(expr).filter(|name| name == "window"),
     }
 }
 
 impl Idioms<'_> {
     fn item(&self, mut item: SelectItem) -> Result<Vec<SelectItem>> {
         let is_explode =
-            matches!(&item, SelectItem::UnnamedExpr(expr) if name_of_call(expr).as_deref() == Some("explode"));
+            matches!(&item, SelectItem::UnnamedExpr(expr) if calls::name_of(expr).as_deref() == Some("explode"));
         names::visit(&mut item, |expr| self.expr(expr))?;
         let aliased = |(name, expr): (String, Expr)| SelectItem::ExprWithAlias { expr, alias: quoted(&name) };
         match &mut item {
@@ -105,6 +96,16 @@ impl Idioms<'_> {
                     }
                     return Ok(members.into_iter().map(aliased).collect());
                 }
+            }
+            // DataFusion would keep whichever side's name sorts first, which for an outer join may be the null one.
+            SelectItem::Wildcard(options)
+                if !self.merged.is_empty() && *options == WildcardAdditionalOptions::default() =>
+            {
+                return Ok(self
+                    .columns_of(None)
+                    .into_iter()
+                    .map(|(_, column)| SelectItem::UnnamedExpr(column))
+                    .collect());
             }
             SelectItem::UnnamedExpr(expr) => {
                 // A plain column keeps its table, so that two tables' columns of one name can both be selected.
@@ -151,16 +152,15 @@ impl Idioms<'_> {
     /// The columns that `*` or `table.*` stands for.
     fn columns_of(&self, table: Option<&ObjectName>) -> Vec<(String, Expr)> {
         let table = table.and_then(|table| table.0.last()?.as_ident()).map(|table| table.value.as_str());
-        let columns = self.scopes[0].iter().filter(|(of, _)| table.is_none() || of.map(|of| of.table()) == table);
-        let column =
-            |(of, field): (Option<&datafusion::common::TableReference>, &datafusion::arrow::datatypes::FieldRef)| {
-                let expr = match of {
-                    Some(of) => Expr::CompoundIdentifier(vec![quoted(of.table()), quoted(field.name())]),
-                    None => Expr::Identifier(quoted(field.name())),
-                };
-                (field.name().clone(), expr)
-            };
-        columns.map(column).collect()
+        let mut columns = self.scopes[0].columns();
+        match table {
+            Some(_) => columns.retain(|column| column.relation.as_ref().map(|of| of.table()) == table),
+            None => {
+                columns.retain(|column| self.merged.iter().all(|merged| merged.name != column.name));
+                columns.splice(..0, self.merged.iter().cloned());
+            }
+        }
+        columns.iter().map(|column| (column.name.clone(), reference(column))).collect()
     }
 
     fn is_window(&self, path: &[Ident]) -> bool {
@@ -169,8 +169,15 @@ impl Idioms<'_> {
 
     fn expr(&self, expr: &mut Expr) -> Result<()> {
         if let Some(path) = idents_of(expr) {
+            if path.last().is_some_and(|last| last.value == "*") {
+                return Ok(());
+            }
             let alias = find_by_name(&self.aliases, &path[0].value, |alias| alias).filter(|_| path.len() == 1);
             if !(self.prefers_aliases && alias.is_some()) && respell(path, self.scopes)?.is_some() {
+                if let Some(column) = self.merged.iter().find(|column| path.len() == 1 && column.name == path[0].value)
+                {
+                    *expr = reference(column);
+                }
                 return Ok(());
             }
             if let Some(alias) = alias {
@@ -183,54 +190,25 @@ impl Idioms<'_> {
             }
             return Ok(());
         }
-        match (name_of_call(expr).as_deref(), &mut *expr) {
-            (Some("explode"), Expr::Function(call)) => call.name = Ident::new("unnest").into(),
-            (Some("session_window"), _) => return Err(Error::usage("session windows are not supported")),
-            (Some("from_json" | "from_csv" | "to_json"), Expr::Function(call)) => {
-                arguments(call).into_iter().for_each(spread_options)
-            }
-            (Some("struct"), Expr::Function(call)) => {
-                let mut members = Vec::new();
-                for argument in arguments(call).map(std::mem::take).unwrap_or_default() {
-                    match argument {
-                        FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => {
-                            members.push(struct_member(value, members.len()))
-                        }
-                        FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => members.extend(self.columns_of(None)),
-                        FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(mut name)) => {
-                            members.extend(self.members_of(&mut name)?.unwrap_or_else(|| self.columns_of(Some(&name))));
-                        }
-                        other => return Err(Error::usage(format!("struct cannot take `{other}`"))),
-                    }
-                }
-                *expr = named_struct(members);
-            }
-            (_, Expr::Struct { values, fields }) if fields.is_empty() => {
-                let members =
-                    std::mem::take(values).into_iter().enumerate().map(|(index, value)| struct_member(value, index));
-                *expr = named_struct(members.collect());
-            }
-            _ => {}
+        let Expr::Struct { values, fields } = expr else { return calls::rewrite(expr) };
+        if !fields.is_empty() {
+            return Ok(());
         }
+        let mut members = Vec::new();
+        for mut value in std::mem::take(values) {
+            match (idents_of(&mut value).map(|path| path.to_vec()).as_deref(), value) {
+                (Some([star]), _) if star.value == "*" => members.extend(self.columns_of(None)),
+                (Some([owner @ .., star]), _) if star.value == "*" => {
+                    let mut owner = ObjectName::from(owner.to_vec());
+                    members.extend(self.members_of(&mut owner)?.unwrap_or_else(|| self.columns_of(Some(&owner))));
+                }
+                (_, Expr::Named { expr, name }) => members.push((name.value, *expr)),
+                (_, value) => {
+                    members.push((natural_name(&value).unwrap_or_else(|| format!("col{}", members.len() + 1)), value))
+                }
+            }
+        }
+        *expr = calls::call("named_struct", members.into_iter().flat_map(|(name, value)| [text(&name), value]));
         Ok(())
-    }
-}
-
-fn struct_member(value: Expr, index: usize) -> (String, Expr) {
-    match value {
-        Expr::Named { expr, name } => (name.value, *expr),
-        value => (natural_name(&value).unwrap_or_else(|| format!("col{}", index + 1)), value),
-    }
-}
-
-/// Turns a last argument `map('a', 'b')` into `'a', 'b'`, which are known at planning.
-fn spread_options(args: &mut Vec<FunctionArg>) {
-    if let [_, .., FunctionArg::Unnamed(FunctionArgExpr::Expr(last))] = args.as_mut_slice()
-        && name_of_call(last).as_deref() == Some("map")
-        && let Expr::Function(map) = last
-        && let Some(options) = arguments(map).map(std::mem::take)
-    {
-        args.pop();
-        args.extend(options);
     }
 }

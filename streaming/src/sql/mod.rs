@@ -1,6 +1,8 @@
 //! DataFusion's SQL, with names that ignore letter case and the forms that Spark users reach for first. The syntax tree
 //! is rewritten, and DataFusion plans the result.
 
+mod calls;
+mod casts;
 mod idioms;
 mod names;
 mod tokens;
@@ -43,7 +45,8 @@ impl Sql {
     pub async fn plan(mut self, state: &SessionState) -> Result<LogicalPlan> {
         let _ = VisitMut::visit(&mut self.0, &mut FoldCteNames);
         Rewriter { state, ctes: Vec::new(), scopes: Vec::new() }.rewrite_within(&mut self.0).await?;
-        Ok(state.statement_to_plan(Statement::Statement(Box::new(self.0))).await?)
+        let plan = state.statement_to_plan(Statement::Statement(Box::new(self.0))).await?;
+        Ok(crate::functions::rewrite_exprs(plan, casts::in_seconds)?)
     }
 }
 
@@ -102,6 +105,19 @@ fn put_back(node: &mut impl VisitMut, queries: Vec<Query>) {
     let _ = node.visit(&mut Trade { trade, depth: 0 });
 }
 
+/// DataFusion cannot tell a nameless table's columns from another table's of the same names.
+fn name_tables(from: &mut [TableWithJoins], depth: usize) {
+    let tables = from.iter_mut().flat_map(|first| {
+        [&mut first.relation].into_iter().chain(first.joins.iter_mut().map(|join| &mut join.relation))
+    });
+    for (index, table) in tables.enumerate() {
+        if let ast::TableFactor::Derived { alias: alias @ None, .. } = table {
+            let name = ast::Ident::new(format!("subquery_{depth}_{index}"));
+            *alias = Some(ast::TableAlias { explicit: true, name, columns: Vec::new(), at: None });
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Rewriter<'a> {
     state: &'a SessionState,
@@ -143,16 +159,23 @@ impl Rewriter<'_> {
 
     async fn select(&self, select: &mut Select, order: Option<&mut ast::OrderBy>) -> Result<()> {
         self.rewrite_within(&mut select.from).await?;
-        let mut inner = self.clone();
-        inner.scopes.insert(0, self.columns_of(&select.from).await?);
         let mut from = std::mem::take(&mut select.from);
-        let tables = take_queries(&mut from)?;
-        names::resolve_joins(&mut from, &inner.scopes)?;
-        put_back(&mut from, tables);
-
         // The names inside a subquery are its own to resolve.
         let mut subqueries = take_queries(select)?;
-        idioms::rewrite(select, order, &inner.scopes)?;
+        if !subqueries.is_empty()
+            || !self.scopes.is_empty()
+            || from.len() > 1
+            || from.iter().any(|first| !first.joins.is_empty())
+        {
+            name_tables(&mut from, self.scopes.len());
+        }
+        let mut inner = self.clone();
+        inner.scopes.insert(0, self.columns_of(&from).await?);
+        let tables = take_queries(&mut from)?;
+        let merged = names::resolve_joins(&mut from, &inner.scopes)?;
+        put_back(&mut from, tables);
+
+        idioms::rewrite(select, order, &inner.scopes, &merged)?;
         for subquery in &mut subqueries {
             inner.query(subquery).await?;
         }
@@ -167,7 +190,7 @@ impl Rewriter<'_> {
         if let (SetExpr::Select(select), Some(with)) = (&mut *probe.body, &mut probe.with) {
             let tables = from
                 .iter()
-                .flat_map(|first| first.joins.iter().map(|join| &join.relation).chain([&first.relation]).rev());
+                .flat_map(|first| [&first.relation].into_iter().chain(first.joins.iter().map(|join| &join.relation)));
             select.from = tables.map(|table| TableWithJoins { relation: table.clone(), joins: Vec::new() }).collect();
             with.cte_tables.clone_from(&self.ctes);
         }

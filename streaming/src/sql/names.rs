@@ -143,17 +143,28 @@ impl<F: FnMut(&mut Expr) -> Result<()>> VisitorMut for Visitor<F> {
     }
 }
 
-pub fn resolve_joins(from: &mut Vec<TableWithJoins>, scopes: &[DFSchemaRef]) -> Result<()> {
+/// Gives the columns that the names in `USING` stand for: those of the side whose rows are all kept.
+pub fn resolve_joins(from: &mut Vec<TableWithJoins>, scopes: &[DFSchemaRef]) -> Result<Vec<Column>> {
     use JoinOperator::*;
+    let mut merged: Vec<Column> = Vec::new();
     for join in from.iter_mut().flat_map(|table| &mut table.joins) {
+        let keeps_right = matches!(join.join_operator, Right(_) | RightOuter(_));
         if let Join(how) | Inner(how) | Left(how) | LeftOuter(how) | Right(how) | RightOuter(how) | LeftSemi(how)
         | LeftAnti(how) = &mut join.join_operator
             && let JoinConstraint::Using(columns) = how
         {
             for ident in columns.iter_mut().flat_map(parts) {
                 respell(std::slice::from_mut(ident), scopes)?;
+                let mut sides = scopes[0].columns().into_iter().filter(|column| column.name == ident.value);
+                merged.retain(|column| column.name != ident.value);
+                merged.extend(if keeps_right { sides.next_back() } else { sides.next() });
             }
         }
     }
-    visit(from, |expr| idents_of(expr).map_or(Ok(()), |idents| respell(idents, scopes).map(drop)))
+    visit(from, |expr| {
+        idents_of(expr)
+            .map_or(Ok(()), |idents| respell(idents, scopes).map(drop))
+            .and_then(|()| super::calls::rewrite(expr))
+    })?;
+    Ok(merged)
 }

@@ -5,10 +5,14 @@ use datafusion::sql::sqlparser::{ast::Statement, dialect::GenericDialect, keywor
 
 use crate::{Error, Result};
 
+/// Each operator in a row nests the tree one deeper, which the parser's own limit does not count.
+const LONGEST_CHAIN: usize = 256;
+
 pub fn parse(text: &str) -> Result<Statement> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(Error::usage)?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    check_chains(&tokens)?;
     free_names(&mut tokens);
     let statements = Parser::new(&GenericDialect).with_tokens_with_locations(tokens).parse_statements();
     let mut statements = statements.map_err(Error::usage)?;
@@ -37,13 +41,9 @@ fn free_names(tokens: &mut [TokenWithSpan]) {
                 false
             }
             Keyword::END => true,
-            // Only a function's arguments can have a star.
             Keyword::STRUCT => {
-                let inside = rest.iter().map(|token| &token.token).take_while(|token| **token != Token::RParen);
-                inside
-                    .clone()
-                    .zip(inside.skip(1))
-                    .any(|pair| matches!(pair, (Token::LParen | Token::Comma | Token::Period, Token::Mul)))
+                quote_stars(rest);
+                false
             }
             _ => false,
         };
@@ -51,4 +51,54 @@ fn free_names(tokens: &mut [TokenWithSpan]) {
             word.keyword = Keyword::NoKeyword;
         }
     }
+}
+
+/// The parser allows no star among a struct's own arguments, so each becomes a column of that name.
+fn quote_stars(arguments: &mut [TokenWithSpan]) {
+    let mut depth = 0;
+    for index in 0..arguments.len() {
+        depth +=
+            i32::from(arguments[index].token == Token::LParen) - i32::from(arguments[index].token == Token::RParen);
+        if depth <= 0 {
+            return;
+        }
+        if let [before, star, ..] = &mut arguments[index..]
+            && depth == 1
+            && matches!((&before.token, &star.token), (Token::LParen | Token::Comma | Token::Period, Token::Mul))
+        {
+            star.token = Token::make_word("*", Some('"'));
+        }
+    }
+}
+
+fn check_chains(tokens: &[TokenWithSpan]) -> Result<()> {
+    // The operators so far at this level of brackets, and at each around it. Set operators add up over the whole text.
+    let (mut here, mut around, mut sets) = (0, vec![0], 0);
+    for token in tokens {
+        match &token.token {
+            Token::LParen => around.push(around.last().unwrap_or(&0) + std::mem::take(&mut here)),
+            Token::RParen => here = around.pop().unwrap_or(0) - around.last().unwrap_or(&0),
+            Token::Comma => here = 0,
+            Token::Word(word) => match word.keyword {
+                Keyword::WHEN => here = 0,
+                Keyword::AND | Keyword::OR | Keyword::JOIN => here += 1,
+                Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT => (here, sets) = (0, sets + 1),
+                _ => {}
+            },
+            Token::Plus
+            | Token::Minus
+            | Token::Mul
+            | Token::Div
+            | Token::Mod
+            | Token::StringConcat
+            | Token::DoubleColon => here += 1,
+            _ => {}
+        }
+        if here + around.last().unwrap_or(&0) + sets > LONGEST_CHAIN {
+            return Err(Error::usage(format!(
+                "the SQL has over {LONGEST_CHAIN} operators in a row: use IN, or a join to a table"
+            )));
+        }
+    }
+    Ok(())
 }

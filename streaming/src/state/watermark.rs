@@ -13,6 +13,9 @@ use crate::source::{ORIGIN, Origins, Span};
 /// The column by which an operator's input gives its event time.
 pub const EVENT_TIME: &str = "__time";
 
+/// A time that is no further ahead than this is from a clock that is a little fast, and counts as the present.
+const CLOCK_SKEW: i64 = 60_000_000;
+
 /// The times that a batch runs under, and the event times that it meets. Clones share those.
 #[derive(Clone)]
 pub struct BatchClock {
@@ -21,6 +24,7 @@ pub struct BatchClock {
     pub watermark: i64,
     /// The watermark of the batch before. What expires at or before it has been evicted, so its rows are late.
     pub late: i64,
+    /// No event time counts for more than this.
     horizon: i64,
     pub seen: Arc<Mutex<Seen>>,
 }
@@ -67,11 +71,11 @@ impl BatchClock {
             seen.range =
                 Some(seen.range.map_or((time, time), |(least, greatest)| (least.min(time), greatest.max(time))));
             (seen.sum, seen.count) = (seen.sum + i128::from(time), seen.count + 1);
-            if time > self.horizon {
+            if time > self.horizon.saturating_add(CLOCK_SKEW) {
                 seen.future_rows += 1;
                 seen.nearest_future = Some(seen.nearest_future.map_or(time, |nearest| nearest.min(time)));
             } else if let Some(greatest) = seen.greatest.get_mut(*slot as usize) {
-                *greatest = Some(time).max(*greatest);
+                *greatest = Some(time.min(self.horizon)).max(*greatest);
             }
         }
     }

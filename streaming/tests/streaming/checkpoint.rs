@@ -164,10 +164,7 @@ async fn a_checkpoint_and_its_sink_are_checked_against_each_other() -> Outcome {
         };
         lab.send(["a"]);
         run("out", "checkpoint").await?;
-        for (name, bytes) in files_in(&lab.path("checkpoint")) {
-            let path = lab.path("backup").join(name);
-            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, bytes))?;
-        }
+        copy_folder(&lab.path("checkpoint"), &lab.path("backup"));
         lab.send(["b"]);
         run("out", "checkpoint").await?;
 

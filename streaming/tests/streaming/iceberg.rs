@@ -10,13 +10,13 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::*;
 
-const TALLY: &str = "SELECT count(*), count(DISTINCT id) FROM db.t";
+pub const TALLY: &str = "SELECT count(*), count(DISTINCT id) FROM db.t";
 
-fn table(lab: &Lab) -> Sink {
+pub fn table(lab: &Lab) -> Sink {
     Sink::iceberg(&lab.warehouse(), "db.t")
 }
 
-fn metadata(lab: &Lab) -> Value {
+pub fn metadata(lab: &Lab) -> Value {
     let hint = std::fs::read_to_string(lab.path("warehouse/db/t/metadata/version-hint.text")).unwrap();
     serde_json::from_slice(&std::fs::read(lab.path(&format!("warehouse/db/t/metadata/v{hint}.metadata.json"))).unwrap())
         .unwrap()
@@ -136,10 +136,7 @@ async fn a_run_that_was_left_over_neither_repeats_a_batch_nor_moves_the_table_ba
     let (lab, hourly) = (Lab::new(1), Trigger::Interval(std::time::Duration::from_secs(3600)));
     let left_over = lab.writer(&[], IDS, table(&lab)).await?.trigger(hourly).start().await?;
     left_over.process_all_available().await?;
-    for (name, bytes) in files_in(&lab.path("checkpoint")) {
-        let path = lab.path("copy").join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, bytes))?;
-    }
+    copy_folder(&lab.path("checkpoint"), &lab.path("copy"));
     lab.send(numbers(0..2));
     to_end(lab.writer(&[], IDS, table(&lab)).await?.checkpoint(lab.path("copy"))).await?;
     lab.send(numbers(2..4));

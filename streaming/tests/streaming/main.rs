@@ -7,10 +7,12 @@ mod crashes;
 mod iceberg;
 mod parsing;
 mod scenarios;
+mod shards;
 mod sinks;
 mod source;
 mod sql;
 mod state;
+mod upkeep;
 
 use std::path::{Path, PathBuf};
 
@@ -184,6 +186,14 @@ fn files_in(folder: &Path) -> std::collections::BTreeMap<String, Vec<u8>> {
         }
     }
     files
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    for (name, bytes) in files_in(from) {
+        std::fs::create_dir_all(to.join(&name).parent().unwrap())
+            .and_then(|()| std::fs::write(to.join(name), bytes))
+            .unwrap();
+    }
 }
 
 #[track_caller]

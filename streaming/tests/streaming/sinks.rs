@@ -20,6 +20,9 @@ async fn kafka_gets_keys_headers_partitions_and_topics_from_the_rows() -> Outcom
     assert_eq!((a.partition, a.key_str(), a.value_str()), (1, Some("a"), Some("one")));
     assert_eq!(a.headers, [("h".to_owned(), Some(b"1".to_vec())), ("n".to_owned(), None)]);
     assert_eq!((b.partition, b.value, b.headers.len()), (2, None, 0));
+
+    let looping = lab.writer(&[], "SELECT topic, value FROM kafka", Sink::kafka_by_column()).await?;
+    assert_fails(to_end(looping.checkpoint(lab.path("other"))).await, ErrorKind::Usage, "its own output");
     Ok(())
 }
 
@@ -107,7 +110,9 @@ async fn a_partitions_value_stays_inside_its_folder() -> Outcome {
         .collect();
     assert_eq!(folders, ["value=..%2F..%2Fup", "value=__HIVE_DEFAULT_PARTITION__", "value=a b"]);
     assert!(String::from_utf8_lossy(&files["_spark_metadata/0"]).contains("/value=..%252F..%252Fup/"));
-    assert_eq!(lab.select_files("out/value=a b", "SELECT * FROM files").await, ["1", "3"]);
+    assert_eq!(lab.select_files("out", "SELECT offset FROM files WHERE value = 'a b'").await, ["1", "3"]);
+    let unpartitioned = lab.writer(&[], VALUES, Sink::parquet(lab.path("out"))).await?;
+    assert_fails(unpartitioned.start().await, ErrorKind::Checkpoint, "partitioned by [value]");
     Ok(())
 }
 

@@ -82,7 +82,7 @@ async fn a_limit_is_shared_by_backlog_and_nothing_is_fetched_twice() -> Outcome 
 async fn a_small_batch_waits_for_more_until_the_delay() -> Outcome {
     let (lab, (tell, mut told)) = (Lab::new(1), tokio::sync::mpsc::unbounded_channel());
     let writer = lab.writer(&[("minOffsetsPerTrigger", "3"), ("maxTriggerDelay", "1h")], VALUES, Sink::noop()).await?;
-    let _query = writer.on_progress(move |report| drop(tell.send(report.num_input_rows))).start().await?;
+    let _query = writer.on_progress(move |report| tell.send(report.num_input_rows).unwrap_or_default()).start().await?;
     for value in ["a", "b", "c"] {
         lab.send([value]);
         let asked = lab.cluster.requests_of(ApiKey::ListOffsets).len();

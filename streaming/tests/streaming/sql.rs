@@ -44,6 +44,10 @@ async fn names_ignore_letter_case_and_results_keep_it() -> Outcome {
             r#"{"end":1,"topic":"aW4="}"#,
         ),
         (
+            "SELECT struct(upper(topic) AS u, k.*, 2 * 3) AS s FROM (SELECT topic FROM kafka) k".to_owned(),
+            r#"{"s":{"u":"IN","topic":"in","col3":6}}"#,
+        ),
+        (
             "SELECT split('a1b22', '[0-9]+') AS a, split('abc', '') AS b, split('a,b,c', ',', 2) AS c FROM kafka"
                 .to_owned(),
             r#"{"a":["a","b",""],"b":["a","b","c"],"c":["a","b,c"]}"#,
@@ -52,6 +56,65 @@ async fn names_ignore_letter_case_and_results_keep_it() -> Outcome {
     for (sql, expected) in cases {
         assert_eq!(json_rows(&lab, &sql).await.map_err(|error| format!("{sql}: {error}"))?, [expected]);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn sparks_casts_patterns_and_names_of_functions_give_sparks_results() {
+    let cases = [
+        ("CAST(at AS LONG), CAST(at AS DOUBLE)", "1786190405|1.78619040525E9"),
+        ("CAST(1786190405250 / 1000.0 AS TIMESTAMP) = at, CAST(60 AS TIMESTAMP)", "true|1970-01-01T00:01:00.000Z"),
+        ("CAST('9999-12-31 00:00:00' AS TIMESTAMP)", "9999-12-31T00:00:00.000Z"),
+        (
+            "date_format(at, 'EEE d MMM yyyy HH:mm:ss.SSSXXX'), date_format(at, '%Y')",
+            "Sat 8 Aug 2026 12:00:05.250Z|2026",
+        ),
+        (
+            "to_timestamp('08/08/2026 12:30', 'dd/MM/yyyy HH:mm'), to_date('20260808', 'yyyyMMdd')",
+            "2026-08-08T12:30:00.000Z|2026-08-08",
+        ),
+        ("year(at), hour(at), second(at), unix_timestamp(at)", "2026|12|5|1786190405"),
+        ("if(size(array(1, 2)) = 2, 'a', 'b'), 'abc' RLIKE '^a', 'abc' NOT RLIKE 'b'", "a|true|false"),
+        ("to_json(struct(count(*) AS n, first(at) IS NULL AS gone))", r#"{"n":1,"gone":false}"#),
+    ];
+    for (columns, expected) in cases {
+        let sql = format!("SELECT {columns} FROM (SELECT TIMESTAMP '2026-08-08 12:00:05.25' AS at)");
+        assert_eq!(select(&Session::new(), &sql).await, [expected], "{columns}");
+    }
+}
+
+#[tokio::test]
+async fn a_filter_keeps_rows_from_the_expressions_after_it() -> Outcome {
+    let lab = Lab::new(2);
+    lab.send(["7"]);
+    lab.send_to("in", 1, ["junk"]);
+    assert_eq!(
+        lab.rows("SELECT partition, CAST(CAST(value AS STRING) AS INT) FROM kafka WHERE partition = 0").await?,
+        ["0|7"]
+    );
+    let sql =
+        "SELECT DISTINCT ON (e.id) e.id FROM (SELECT from_csv(value, 'id INT') AS e FROM kafka WHERE partition = 0)";
+    assert_eq!(lab.rows(sql).await?, ["7"]);
+    let chain = |terms| format!("SELECT offset FROM kafka WHERE {}", vec!["offset * 2 = 9"; terms].join(" OR "));
+    assert!(lab.rows(&chain(128)).await?.is_empty());
+    assert_fails(lab.rows(&chain(100_000)).await, ErrorKind::Usage, "operators in a row");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_static_table_is_read_once_in_whichever_way_it_is_separated() -> Outcome {
+    let (lab, memory) = (Lab::new(1), MemorySink::new());
+    let late_text: String = (0..3000).map(|id| format!("{id};{}\n", if id < 2999 { "1" } else { "A7" })).collect();
+    std::fs::write(lab.path("codes.csv"), format!(" id ; code\n{late_text}"))?;
+    let (session, _) = lab.session(&[])?;
+    session.create_table_from("codes", lab.path("codes.csv")).await?;
+    let joined = session.sql(&format!("SELECT code FROM ({IDS}) JOIN codes USING (id)")).await?;
+    let query = joined.write_stream().sink(Sink::memory(&memory)).start().await?;
+    std::fs::write(lab.path("codes.csv"), "")?;
+    lab.send(["2999"]);
+    query.process_all_available().await?;
+    assert_eq!(take(&memory), ["A7"]);
+    assert_fails(session.create_table_from("codes", lab.path("codes.csv")).await, ErrorKind::Usage, "codes.csv");
     Ok(())
 }
 
@@ -79,7 +142,13 @@ async fn a_stream_joins_a_static_table_and_keeps_its_order() -> Outcome {
     let lab = Lab::new(1);
     lab.send(["3", "1", "2", "1"]);
     std::fs::write(lab.path("names [1].CSV"), "\u{feff}ID,Name\r\n1,\"one, really\"\r\n3,three\r\n")?;
-    let cases: [(&str, &[&str]); 5] = [
+    let cases: [(&str, &[&str]); 8] = [
+        (
+            "SELECT * FROM (SELECT id AS `ID` FROM s) z LEFT JOIN names USING (id)",
+            &["3|three", "1|one, really", "2|null", "1|one, really"],
+        ),
+        ("SELECT id FROM names RIGHT JOIN (SELECT id AS `ID` FROM s) USING (id) WHERE name IS NULL", &["2"]),
+        ("SELECT * FROM (SELECT id AS `ID` FROM s) WHERE id IN (SELECT id FROM names WHERE id > 1)", &["3"]),
         ("SELECT s.id, name FROM s JOIN names n ON S.id = N.id", &["3|three", "1|one, really", "1|one, really"]),
         (
             "SELECT s.id, name FROM s LEFT JOIN names ON s.id = names.id",

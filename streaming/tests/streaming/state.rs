@@ -209,3 +209,21 @@ async fn totals_equal_a_batch_computation_and_the_state_on_disk_stays_small() ->
     assert_eq!((count("offsets/"), count("commits/"), count("ottla/state/") < 10), (100, 100, true));
     Ok(())
 }
+
+#[tokio::test]
+async fn the_watermark_never_runs_ahead_of_the_clock() {
+    let (job, now) = (Job::new(windowed("'5 seconds'"), Update, "10 seconds"), chrono::Utc::now().timestamp());
+    for ahead in [50, 61, 0, 0] {
+        assert_eq!(job.step(&format!("{},a,1", now + ahead)).await.1, 0);
+    }
+}
+
+#[tokio::test]
+async fn a_watermark_that_cannot_reach_the_aggregate_is_refused() {
+    let renamed = format!("SELECT count(*) FROM ({}) GROUP BY window(ts, '1 minute')", timed("at AS ts", ""));
+    assert_fails(
+        Job::new(renamed, Update, "1 second").run(&[]).await,
+        ErrorKind::Usage,
+        "`at` must be among those that are grouped or de-duplicated: ts",
+    );
+}

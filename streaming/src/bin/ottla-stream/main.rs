@@ -1,11 +1,12 @@
 //! The `ottla-stream` command. It holds arguments and printing only: the work is the library's.
 
+mod maintain;
 mod report;
 mod run;
 mod sql;
 mod tables;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use ottla_streaming::ErrorKind;
@@ -22,6 +23,7 @@ const EXAMPLES: &str = "Examples:
       --sink iceberg:streaming.data_points --warehouse warehouse \\
       --sql \"SELECT line.* FROM (SELECT from_csv(value, 'id INT, name STRING, value INT') AS line FROM kafka)\"
   ottla-stream sql --warehouse warehouse 'SELECT count(*) FROM streaming.data_points'
+  ottla-stream maintain --warehouse warehouse streaming.data_points --dry-run
 
 Exit status: 0 done, 1 failed, 2 bad usage.";
 
@@ -40,6 +42,16 @@ struct Arguments {
 enum Command {
     Run(Box<run::Run>),
     Sql(sql::Sql),
+    Maintain(maintain::Maintain),
+    /// Deal the offsets of a stopped job's checkpoints out to another number of shards
+    Reshard {
+        /// Every shard's checkpoint, or the one of a job that is not split
+        #[arg(long, value_name = "DIR", num_args = 1.., required = true)]
+        from: Vec<PathBuf>,
+        /// A new folder for each new shard, from shard 0 on
+        #[arg(long, value_name = "DIR", num_args = 1.., required = true)]
+        to: Vec<PathBuf>,
+    },
 }
 
 /// Why a command failed.
@@ -63,6 +75,10 @@ fn main() -> ExitCode {
             let outcome = match command {
                 Command::Run(run) => runtime.block_on(run.run(&stderr)),
                 Command::Sql(sql) => runtime.block_on(sql.run()),
+                Command::Maintain(maintain) => runtime.block_on(maintain.run(&stderr)),
+                Command::Reshard { from, to } => {
+                    runtime.block_on(ottla_streaming::reshard(&from, &to)).map_err(Failure::from)
+                }
             };
             runtime.shutdown_background();
             outcome

@@ -56,8 +56,20 @@ impl Stderr {
         }
     }
 
+    /// A bar for each step of a long task, also only on a terminal.
+    pub fn start_bar(&self) -> impl FnMut(&'static str, u64, u64) + Send + use<> {
+        let (bar, style) = (self.0.clone(), indicatif::ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}"));
+        style.into_iter().for_each(|style| bar.set_style(style));
+        bar.set_draw_target(ProgressDrawTarget::stderr());
+        move |step, done, total| {
+            bar.set_message(step);
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    }
+
     pub fn end_live_line(&self) {
-        self.0.finish();
+        self.0.finish_and_clear();
     }
 }
 

@@ -21,8 +21,8 @@ pub struct Run {
     /// The column of event time, and how late a row may come, such as at:10s
     #[arg(long, value_name = "COLUMN:DELAY", help_heading = "Query")]
     watermark: Option<String>,
-    /// How far ahead of the clock an event time may be and still move the watermark
-    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = parse_duration, help_heading = "Query")]
+    /// How far ahead of the clock the watermark may run
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_duration, help_heading = "Query")]
     future_limit: Duration,
     /// Which rows of an aggregate each batch gives: append, update or complete
     #[arg(long, value_name = "MODE", default_value = "append", help_heading = "Query")]
@@ -67,6 +67,9 @@ struct Source {
     /// Partitions, as {"topic":[0,1]}
     #[arg(long, value_name = "JSON")]
     assign: Option<String>,
+    /// Read only share I, from 0, of N of the partitions. Each shard needs a checkpoint of its own
+    #[arg(long, value_name = "I/N")]
+    shard: Option<String>,
     /// An option by Spark's name, such as startingOffsets=earliest or maxOffsetsPerTrigger=10000
     #[arg(long = "option", value_name = "NAME=VALUE", value_parser = parse_pair)]
     options: Vec<(String, String)>,
@@ -92,6 +95,7 @@ impl Source {
             ("subscribe", self.subscribe),
             ("subscribePattern", self.subscribe_pattern),
             ("assign", self.assign),
+            ("shard", self.shard),
         ];
         let reader =
             session.read_stream().option("kafka.bootstrap.servers", fallback.as_deref().unwrap_or("localhost:9092"));
@@ -112,10 +116,7 @@ impl Run {
             ("kafka", None) => Sink::kafka_by_column(),
             ("kafka", Some(topic)) => Sink::kafka(topic),
             ("parquet", Some(folder)) => Sink::parquet(folder),
-            ("iceberg", Some(table)) => match self.tables.catalog()? {
-                Some(catalog) => Sink::iceberg(&catalog, table),
-                None => return Err(Failure::Usage("the Iceberg sink needs --warehouse or --catalog".to_owned())),
-            },
+            ("iceberg", Some(table)) => Sink::iceberg(&self.tables.catalog.required("the Iceberg sink")?, table),
             _ => {
                 let known = "console, kafka:TOPIC, kafka, parquet:DIR, iceberg:NAMESPACE.TABLE or noop";
                 return Err(Failure::Usage(format!("--sink cannot be `{}`: it is {known}", self.sink)));

@@ -48,7 +48,7 @@ impl Sql {
 }
 
 /// `false` once whoever reads our output has seen enough.
-fn print(text: &str) -> Result<bool, Failure> {
+pub fn print(text: &str) -> Result<bool, Failure> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         outcome => outcome.map(|()| true).map_err(|error| Failure::Failed(error.to_string())),

@@ -6,7 +6,7 @@ use crate::{Failure, parse_pair};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tables")]
-pub struct Tables {
+pub struct CatalogArguments {
     /// A folder of Iceberg tables, on disk or at s3://; with --catalog, the name of its warehouse
     #[arg(long, value_name = "DIR_OR_URL")]
     warehouse: Option<String>,
@@ -19,13 +19,24 @@ pub struct Tables {
     /// A file of options for the catalog, which keeps secrets off the command line
     #[arg(long, value_name = "FILE")]
     catalog_properties: Option<std::path::PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tables")]
+pub struct Tables {
+    #[command(flatten)]
+    pub catalog: CatalogArguments,
     /// A static table from a .csv, .tsv, .json or .parquet file
     #[arg(long = "table", value_name = "NAME=PATH", value_parser = parse_pair)]
     files: Vec<(String, String)>,
 }
 
-impl Tables {
-    pub fn catalog(&self) -> Result<Option<Catalog>, Failure> {
+impl CatalogArguments {
+    pub fn required(&self, by: &str) -> Result<Catalog, Failure> {
+        self.given()?.ok_or_else(|| Failure::Usage(format!("{by} needs --warehouse or --catalog")))
+    }
+
+    fn given(&self) -> Result<Option<Catalog>, Failure> {
         let from_file =
             self.catalog_properties.iter().map(ottla::properties::read).collect::<Result<Vec<_>, _>>()?.concat();
         let options = [from_file, self.catalog_options.clone()].concat();
@@ -39,9 +50,11 @@ impl Tables {
         };
         Ok(Some(options.iter().fold(catalog, |catalog, (name, value)| catalog.option(name, value))))
     }
+}
 
+impl Tables {
     pub async fn session(&self) -> Result<Session, Failure> {
-        let session = self.catalog()?.into_iter().fold(Session::new(), Session::with_catalog);
+        let session = self.catalog.given()?.into_iter().fold(Session::new(), Session::with_catalog);
         for (name, path) in &self.files {
             session.create_table_from(name, path).await?;
         }

@@ -6,7 +6,11 @@ use base64::Engine;
 
 use super::column::{Column, Members, Values};
 use super::parse::{Fault, RowParser};
-use super::{numbers, times::TimeFormats, to_json::write_string};
+use super::{
+    numbers,
+    times::{SECONDS, TimeFormats},
+    to_json::write_string,
+};
 use scanner::{Result, Scanner, Token};
 
 pub struct JsonParser {
@@ -113,7 +117,7 @@ impl JsonParser {
                 values.push(self.times.timestamp(text, *is_zoned)?);
             }
             (Values::Timestamps(values, true), Token::Integer(seconds)) => {
-                values.push(seconds.parse::<i64>().ok()?.checked_mul(1_000_000)?);
+                values.push(seconds.parse::<i64>().ok().filter(|seconds| SECONDS.contains(seconds))? * 1_000_000);
             }
             (Values::Binaries(_, bytes), Token::Text(text)) => {
                 base64::engine::general_purpose::STANDARD.decode_vec(text.as_bytes(), bytes).ok()?;

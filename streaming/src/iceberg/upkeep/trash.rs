@@ -1,0 +1,69 @@
+//! Data files that no snapshot has any more, waiting for the readers that began before then to finish.
+//!
+//! Each list is a file `_ottla/trash/MILLISECONDS-UUID.json` in the table's folder, so that any later run can finish it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::iceberg::table::Table;
+use crate::{Error, Result, checkpoint::Version};
+
+#[derive(Serialize, Deserialize)]
+struct List {
+    version: Version,
+    files: Vec<String>,
+}
+
+fn folder(table: &Table) -> String {
+    format!("{}/_ottla/trash", table.metadata.location().trim_end_matches('/'))
+}
+
+pub async fn add(table: &Table, files: &[String]) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let location = format!("{}/{}-{}.json", folder(table), chrono::Utc::now().timestamp_millis(), uuid::Uuid::new_v4());
+    table
+        .files
+        .replace(
+            &location,
+            serde_json::to_vec(&List { version: Version, files: files.to_vec() }).map_err(Error::storage)?,
+        )
+        .await
+}
+
+/// Each list's location, with whether it has waited for `grace`.
+async fn lists(table: &Table, grace: Duration) -> Result<Vec<(String, bool)>> {
+    let (folder, due) = (folder(table), chrono::Utc::now().timestamp_millis() - crate::options::micros(grace) / 1000);
+    let dated = |name: String| Some((format!("{folder}/{name}"), name.split_once('-')?.0.parse::<i64>().ok()? <= due));
+    Ok(table.files.list(&folder).await?.into_iter().filter_map(dated).collect())
+}
+
+/// Another writer may have just dealt with it.
+async fn read(table: &Table, location: &str) -> Result<Vec<String>> {
+    let list = table.files.read_if_there(location).await?.map(|bytes| serde_json::from_slice::<List>(&bytes));
+    Ok(list
+        .transpose()
+        .map_err(|cause| Error::storage(cause).context(location))?
+        .map(|list| list.files)
+        .unwrap_or_default())
+}
+
+/// Deletes the files that have waited for `grace`.
+pub async fn empty(table: &Table, grace: Duration) -> Result<()> {
+    for (location, _) in lists(table, grace).await?.into_iter().filter(|(_, is_due)| *is_due) {
+        table.delete(read(table, &location).await?).await?;
+        table.files.delete(&location).await?;
+    }
+    Ok(())
+}
+
+/// The files that have waited for `grace`, and then those that have not.
+pub async fn contents(table: &Table, grace: Duration) -> Result<(Vec<String>, Vec<String>)> {
+    let (mut due, mut waiting) = (Vec::new(), Vec::new());
+    for (location, is_due) in lists(table, grace).await? {
+        if is_due { &mut due } else { &mut waiting }.extend(read(table, &location).await?);
+    }
+    Ok((due, waiting))
+}

@@ -1,0 +1,93 @@
+//! Spark's functions that are DataFusion's under another name, or with their arguments in another form.
+
+use datafusion::sql::sqlparser::ast::{
+    CaseWhen, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    UnaryOperator, helpers::attached_token::AttachedToken,
+};
+
+use super::names::text;
+use crate::{Error, Result, functions::strftime};
+
+const RENAMED: [(&str, &str); 6] = [
+    ("explode", "unnest"),
+    ("array", "make_array"),
+    ("size", "cardinality"),
+    ("first", "first_value"),
+    ("last", "last_value"),
+    ("unix_timestamp", "to_unixtime"),
+];
+
+pub fn name_of(expr: &Expr) -> Option<String> {
+    if let Expr::Function(call) = expr { Some(call.name.to_string().to_lowercase()) } else { None }
+}
+
+fn arguments(expr: &mut Expr) -> Option<&mut Vec<FunctionArg>> {
+    if let Expr::Function(Function { args: FunctionArguments::List(list), .. }) = expr {
+        Some(&mut list.args)
+    } else {
+        None
+    }
+}
+
+fn plain(argument: &mut FunctionArg) -> Option<&mut Expr> {
+    if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = argument { Some(expr) } else { None }
+}
+
+pub fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
+    Expr::Function(Function {
+        name: Ident::new(name).into(),
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        parameters: FunctionArguments::None,
+        uses_odbc_syntax: false,
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+pub fn rewrite(expr: &mut Expr) -> Result<()> {
+    if let Expr::RLike { negated, expr: subject, pattern, .. } = expr {
+        let matches = call("regexp_like", [(**subject).clone(), (**pattern).clone()]);
+        *expr = if *negated { Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(matches) } } else { matches };
+    }
+    let (Some(name), Some(args)) = (name_of(expr), arguments(expr)) else { return Ok(()) };
+    let mut values: Vec<_> = args.iter_mut().filter_map(plain).collect();
+    match (name.as_str(), values.as_mut_slice()) {
+        ("session_window", _) => return Err(Error::usage("session windows are not supported")),
+        ("get_json_object" | "json_tuple", _) => {
+            return Err(Error::usage(format!("{name} is not supported: use from_json")));
+        }
+        // Options as plain arguments are known at planning.
+        ("from_json" | "from_csv" | "to_json", [_, .., last]) if name_of(last).as_deref() == Some("map") => {
+            let options = arguments(last).map(std::mem::take).unwrap_or_default();
+            args.pop();
+            args.extend(options);
+        }
+        ("date_format" | "to_timestamp" | "to_date" | "unix_timestamp", [_, pattern]) => {
+            // DataFusion's own patterns have percent signs.
+            if let Expr::Value(given) = pattern
+                && let Some(java) = given.value.clone().into_string().filter(|given| !given.contains('%'))
+            {
+                **pattern =
+                    text(&strftime(&java, name == "date_format").map_err(|cause| Error::usage(cause).context(&name))?);
+            }
+        }
+        ("year" | "quarter" | "month" | "day" | "hour" | "minute" | "second", [time]) => {
+            *expr = call("date_part", [text(&name), time.clone()])
+        }
+        ("if", [condition, then, otherwise]) => {
+            let (conditions, otherwise) =
+                (vec![CaseWhen { condition: condition.clone(), result: then.clone() }], otherwise.clone());
+            let (case_token, end_token) = (AttachedToken::empty(), AttachedToken::empty());
+            *expr =
+                Expr::Case { case_token, end_token, operand: None, conditions, else_result: Some(Box::new(otherwise)) };
+        }
+        _ => {}
+    }
+    if let (Expr::Function(call), Some((_, renamed))) = (expr, RENAMED.iter().find(|(spark, _)| *spark == name)) {
+        call.name = Ident::new(*renamed).into();
+    }
+    Ok(())
+}
