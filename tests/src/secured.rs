@@ -30,11 +30,16 @@ const LISTENERS: [(&str, &str, &str); 8] = [
     ("NARROW", "SASL_PLAINTEXT", "127.0.0.1"),
 ];
 
+/// Kafka and its tools read a properties file as Latin-1, so this spells a password with an escape.
+pub fn for_java(password: &str) -> String {
+    password.replace('é', "\\u00e9")
+}
+
 pub fn on_one_line(pem: &str) -> String {
     pem.replace('\n', " ")
 }
 
-/// The broker's settings. `plain` has its first listener, which is `PLAINTEXT`, and `port` gives each other listener's.
+/// The broker's settings. `plain` is its first listener, `controller` adds real Kafka's own, and `port` gives the others' ports.
 pub fn settings(plain: &str, controller: &str, port: impl Fn(&str) -> String) -> Vec<String> {
     let list = |entry: &dyn Fn(&str, &str, &str) -> String| LISTENERS.map(|(a, b, c)| entry(a, b, c)).join(",");
     let keystore = |prefix: &str, identity: Identity| {
@@ -67,8 +72,7 @@ pub fn settings(plain: &str, controller: &str, port: impl Fn(&str) -> String) ->
         ]
         .map(String::from),
     );
-    // A properties file is Latin-1 to Kafka, so the password is spelled with an escape there.
-    let password = if controller.is_empty() { PASSWORD.to_owned() } else { PASSWORD.replace('é', "\\u00e9") };
+    let password = if controller.is_empty() { PASSWORD.to_owned() } else { for_java(PASSWORD) };
     let users = ["alice", "bob", "carol", "dave"].map(|user| format!("user_{user}=\"{password}\"")).join(" ");
     for (name, ..) in LISTENERS.iter().filter(|(_, protocol, _)| protocol.starts_with("SASL")) {
         let entry = |mechanism, module, options: &str| {

@@ -1,3 +1,6 @@
+#[cfg(unix)]
+use ottla_mock_broker::security::TestCa;
+
 use super::*;
 
 #[test]
@@ -157,7 +160,18 @@ fn a_secured_broker_writes_its_certificates_and_lets_in_its_users() {
     let (sent, read) =
         (client(&format!("produce -t t -K : --librdkafka {dir}/input")), client("consume -t t --until-end --json"));
     let (wrong, doctor) = (client("topics list -X sasl.password=wrong"), client("doctor -X security.protocol=SSL"));
+    // With no authority in the settings, the system's are trusted, which this variable replaces.
+    let with_system = |authorities: &str| {
+        let mut command = command(&format!("topics list -F {} -X ssl.ca.location=", file.display()));
+        Ran::of(
+            command.env("SSL_CERT_FILE", folder.path().join(authorities)).env_remove("SSL_CERT_DIR").spawn().unwrap(),
+        )
+    };
+    std::fs::write(folder.path().join("other.pem"), TestCa::new().unwrap().pem()).unwrap();
+    let (trusting, doubting) = (with_system("ca.pem"), with_system("other.pem"));
     interrupt(&broker);
+    assert_eq!(trusting.ok(), "t\n");
+    doubting.fails(1, &["not from an authority"]);
     assert!(Ran::of(broker).err.contains("wants a SASL login first"));
     sent.ok();
     assert!(read.ok().contains("\"partition\":9"));

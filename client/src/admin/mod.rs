@@ -70,8 +70,9 @@ impl Admin {
         self.client.discovery.topic(name, false).await.map(Arc::unwrap_or_clone)
     }
 
+    /// Shorter than the client's own, so that one slow thing does not cost the answers about all the others.
     fn broker_timeout(&self) -> i32 {
-        millis(self.client.config().request_timeout)
+        millis(self.client.config().request_timeout / 10 * 9)
     }
 
     async fn ask_every_broker<R: ottla_protocol::Request + Clone>(&self, request: R) -> Result<Vec<R::Response>> {

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 pub const CONVERT_STORE: &str = "only PEM is read: turn JKS into PKCS #12 with `keytool -importkeystore -srckeystore IN.jks \
     -destkeystore OUT.p12 -deststoretype PKCS12`, and that into PEM with `openssl pkcs12 -in OUT.p12 -out OUT.pem -nodes`";
-const OWN_RUSTLS: &str = "remove it, or set up rustls as you need and give that to `Tls::from_rustls`";
+const OWN_RUSTLS: &str = "remove it; to keep its effect, set up rustls that way and give it to `Tls::from_rustls`";
 const OWN_PROVIDER: &str = "give `Sasl::oauth` a function that gets a token, \
     or keep one in a file and set sasl.oauthbearer.token.endpoint.url=file:PATH";
 

@@ -4,12 +4,16 @@ use std::{io, sync::Arc, time::SystemTime};
 
 use rustls::pki_types::ServerName;
 use rustls::{AlertDescription, CertificateError, ClientConfig, ProtocolVersion, SupportedCipherSuite};
+use tokio::io::BufReader;
 use tokio_rustls::TlsConnector;
 
 use super::verifier::{Verifier, detail};
 use super::{Pem, Tls, crypto_provider, keys};
 use crate::diagnosis::DialFailure;
 use crate::{Error, Result, net::Stream, sync::Lock};
+
+/// rustls reads 4 KiB at a time, which would be a system call for each.
+const READ_BYTES: usize = 64 << 10;
 
 pub struct Connector {
     settings: Tls,
@@ -41,7 +45,7 @@ impl Connector {
     pub async fn secure(&self, stream: Box<dyn Stream>, host: &str) -> Result<Box<dyn Stream>, DialFailure> {
         let name = ServerName::try_from(host.to_owned())
             .map_err(|_| DialFailure::NameNotCertified { name: host.to_owned(), certified: Vec::new() })?;
-        match TlsConnector::from(self.current()).connect(name, stream).await {
+        match TlsConnector::from(self.current()).connect(name, BufReader::with_capacity(READ_BYTES, stream)).await {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => Err(Self::classify(&error).unwrap_or(DialFailure::Closed)),
         }
@@ -100,8 +104,13 @@ fn file_times(settings: &Tls) -> Vec<SystemTime> {
 
 fn load(settings: &Tls) -> Result<Arc<ClientConfig>> {
     if let Some(own) = &settings.own {
-        let is_alone = settings.trusted.is_none() && settings.identity.is_none();
-        let both = || Error::config("certificates are set both in a rustls configuration and beside it");
+        let is_narrowed = !settings.versions.is_empty() || !settings.cipher_suites.is_empty();
+        let is_alone = settings.trusted.is_none() && settings.identity.is_none() && !is_narrowed;
+        let both = || {
+            Error::config(
+                "a rustls configuration is used as it is, so no certificate, version or suite may be set beside it",
+            )
+        };
         return is_alone.then(|| own.clone()).ok_or_else(both);
     }
     let is_listed =

@@ -20,3 +20,12 @@ impl Connector {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_missing_feature_is_named() {
+        let builder = crate::Client::builder("localhost").set("security.protocol", "SSL");
+        assert!(builder.check().is_err_and(|error| error.to_string().contains("`tls` feature")));
+    }
+}

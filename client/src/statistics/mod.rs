@@ -74,7 +74,7 @@ pub struct Lag {
     pub group: Option<String>,
     /// The partition.
     pub partition: TopicPartition,
-    /// The next offset to deliver. It moves when the consumer has finished with what one fetch brought, or commits.
+    /// The next offset to deliver, as of the consumer's last call.
     pub position: i64,
     /// How many offsets lay between that and the partition's end at the last fetch.
     pub offsets: i64,

@@ -70,7 +70,7 @@ impl BrokerService {
     }
 
     fn try_binding(&self) -> Result<()> {
-        let plan = NodePlan::new(&self.config, 0)?;
+        let plan = NodePlan::new(&BrokerConfig { is_unsecured: true, ..self.config.clone() }, 0)?;
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Error::Runtime(std::io::Error::other(error)))?;
         let site = Site::of(Some(&self.host));

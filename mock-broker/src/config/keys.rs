@@ -97,7 +97,7 @@ macro_rules! broker_keys {
 
 broker_keys! {
     "advertised.listeners": Text,
-    "allow.everyone.if.no.acl.found": Flag => "false",
+    "allow.everyone.if.no.acl.found": Text => "false",
     "authorizer.class.name": Text,
     "auto.create.topics.enable": Flag => "true",
     "broker.id": Int(-1),

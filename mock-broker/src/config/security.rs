@@ -41,6 +41,13 @@ pub struct SaslPlan {
     pub longest_session: Option<i64>,
 }
 
+impl SaslPlan {
+    /// Whether its own settings leave no way to log in.
+    pub fn admits_nobody(&self) -> bool {
+        self.plain_passwords.is_empty() && !self.mechanisms.contains(&Mechanism::OAuthBearer)
+    }
+}
+
 impl fmt::Debug for SecurityPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SecurityPlan").field("tls", &self.tls.is_some()).field("sasl", &self.sasl.is_some()).finish()

@@ -18,7 +18,7 @@ use nodes::Node;
 pub use wait::Wait;
 
 use crate::builder::TopicPlan;
-use crate::config::NodePlan;
+use crate::config::{NodePlan, SaslPlan};
 use crate::machine::{Machine, NewTopic};
 use crate::security::Secrets;
 use crate::shell::{DeadPort, Runner, Shell, Site};
@@ -81,7 +81,13 @@ impl Cluster {
         machine.authorizer.iter_mut().for_each(|authorizer| authorizer.acls.extend(builder.acls.iter().cloned()));
         let shell = Shell::new(machine, clock);
         let mut notes = Vec::new();
-        for note in plans.iter().flat_map(|plan| &plan.notes) {
+        let mut logins =
+            plans.iter().flat_map(|plan| &plan.listeners).filter_map(|listener| listener.security.sasl.as_ref());
+        let lacks_users = builder.secrets.users.is_empty() && logins.any(SaslPlan::admits_nobody);
+        let no_users = lacks_users.then(|| {
+            "a SASL listener has no user, and JAAS files are not read; add one with `user` or --user".to_owned()
+        });
+        for note in plans.iter().flat_map(|plan| &plan.notes).chain(&no_users) {
             if !notes.contains(note) {
                 tracing::info!("{note}");
                 notes.push(note.clone());

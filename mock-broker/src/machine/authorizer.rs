@@ -23,7 +23,7 @@ impl Authorizer {
         Some(Self {
             acls: BTreeSet::new(),
             super_users: super_users.map(|user| user.trim().to_owned()).collect(),
-            allows_by_default: settings.get("allow.everyone.if.no.acl.found"),
+            allows_by_default: settings.get::<String>("allow.everyone.if.no.acl.found").eq_ignore_ascii_case("true"),
         })
     }
 

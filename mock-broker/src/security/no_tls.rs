@@ -16,3 +16,12 @@ impl Acceptor {
         match *self {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_missing_feature_is_named() {
+        let error = crate::Cluster::builder().listeners("SSL://127.0.0.1:0").start().unwrap_err();
+        assert!(error.to_string().contains("`tls` feature"));
+    }
+}

@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, process::Command};
 
-use ottla_tests::suite::Target;
+use ottla_tests::{secured, suite::Target};
 
-use crate::{HERE, attempt, output};
+use crate::{HERE, attempt, block_on, output};
 
 pub const CURRENT: &str = "4.4.0";
 
@@ -23,6 +23,16 @@ pub fn script(action: &str) -> Command {
 impl Kafka {
     pub fn start(version: &str, nodes: usize, settings: &[&str]) -> Self {
         Self::start_with(script("start"), version, nodes, settings)
+    }
+
+    /// The broker of [`secured`], with its SCRAM user.
+    pub fn secured(version: &str, more: &[&str]) -> Self {
+        let controller = ",CONTROLLER://127.0.0.1:{controller_port}";
+        let settings = secured::settings("PLAINTEXT://127.0.0.1:{port}", controller, |name| format!("{{port:{name}}}"));
+        let kafka =
+            Self::start(version, 1, &Vec::from_iter(settings.iter().map(String::as_str).chain(more.iter().copied())));
+        block_on(kafka.target().add_scram_user());
+        kafka
     }
 
     /// `start` is `script("start")`, perhaps wrapped to run somewhere else.

@@ -57,6 +57,7 @@ fn write_cases(style: Style, target: &Target, folder: &Path) -> Vec<Case> {
                     format!("enable.sasl.oauthbearer.unsecure.jwt=true\nsasl.oauthbearer.config=principal={user}\n")
                 }
                 (Style::Java, _) => {
+                    let password = secured::for_java(password);
                     format!("{jaas}.{module}LoginModule required username=\"{user}\" password=\"{password}\";\n")
                 }
                 (Style::Librdkafka, _) => format!("sasl.username={user}\nsasl.password={password}\n"),
@@ -167,12 +168,23 @@ fn kcat_logs_in_to_our_broker() {
     }
 }
 
+fn log_in_with_a_delegation_token(kafka: &Kafka) {
+    let (folder, address) = (tempfile::tempdir().unwrap(), block_on(kafka.target().listener("LOGIN")));
+    write_cases(Style::Java, &kafka.target(), folder.path());
+    let mut create = java("org.apache.kafka.tools.DelegationTokenCommand");
+    create.args(["--create", "--max-life-time-period", "-1", "--bootstrap-server", &address, "--command-config"]);
+    let table = output(create.arg(folder.path().join("PLAIN")), b"");
+    let row = Vec::from_iter(table.trim().lines().last().unwrap().split_whitespace());
+    let jaas = format!(r#"ScramLoginModule required username="{}" password="{}" tokenauth="true";"#, row[0], row[1]);
+    let settings =
+        [("security.protocol", "SASL_PLAINTEXT"), ("sasl.mechanism", "SCRAM-SHA-512"), ("sasl.jaas.config", &jaas)];
+    block_on(async { Ok(use_kafka(Client::builder(address).set_all(settings)).await?) });
+}
+
 #[test]
 fn our_client_gets_into_kafka_or_says_why_not() {
-    let controller = ",CONTROLLER://127.0.0.1:{controller_port}";
-    let settings = secured::settings("PLAINTEXT://127.0.0.1:{port}", controller, |name| format!("{{port:{name}}}"));
-    let kafka = Kafka::start(CURRENT, 1, &Vec::from_iter(settings.iter().map(String::as_str)));
-    block_on(kafka.target().add_scram_user());
+    let kafka = Kafka::secured(CURRENT, &["delegation.token.secret.key=test"]);
+    log_in_with_a_delegation_token(&kafka);
     for style in [Style::Java, Style::Librdkafka] {
         let folder = tempfile::tempdir().unwrap();
         // We make no unsigned tokens from settings. The portable cases use a provider instead.

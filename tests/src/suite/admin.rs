@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ottla::admin::*;
 use ottla::{ErrorCode as Code, ErrorKind, Message, OffsetAt, Start, TopicPartition};
+use ottla_protocol::messages as wire;
 
 use super::{cases, code, codes, eventually, unique};
 use crate::{Outcome, read, read_topic};
@@ -92,8 +93,8 @@ cases! {
             eventually(Some((value.to_owned(), source)), async || setting(&admin, &resource, key).await).await;
         }
         let own = admin.settings([Resource::Broker(3)]).await.all()?.remove(&Resource::Broker(3)).unwrap();
-        assert!(own["node.id"].is_read_only && own["node.id"].value.as_deref() == Some("3") && !own[key].is_read_only);
-        let changes = [(Resource::Broker(2), Change::reset(key)), (Resource::Broker(3), Change::set("node.id", 9))];
+        assert!(own["broker.id"].is_read_only && own["broker.id"].value.as_deref() == Some("3") && !own[key].is_read_only);
+        let changes = [(Resource::Broker(2), Change::reset(key)), (Resource::Broker(3), Change::set("broker.id", 9))];
         assert_eq!(codes(admin.alter_settings(changes).await), [Code::NONE, Code::INVALID_REQUEST]);
         eventually("11000".to_owned(), async || Ok(admin.broker_settings(2).await?[key].clone())).await;
     }
@@ -203,6 +204,43 @@ cases! {
         }
         admin.alter_quotas(changes.map(|(entity, key, _)| (entity, key, None))).await.all()?;
         eventually([vec![], vec![], vec![]], listed).await;
+    }
+
+    async fn the_broker_serves_the_forms_that_only_other_clients_send(target) {
+        let (client, topic) = target.with_topic(1, &[("segment.ms", "999000")]).await?;
+        let (admin, resource) = (client.admin(), Resource::topic(&topic));
+        for (validate_only, count, chosen, expected) in [
+            (true, 2, vec![3, 2, 1], Code::NONE),
+            (false, 3, vec![3, 2, 1], Code::INVALID_REPLICA_ASSIGNMENT),
+            (false, 2, vec![3], Code::INVALID_REPLICA_ASSIGNMENT),
+            (false, 2, vec![2, 3, 1], Code::NONE),
+        ] {
+            let assignments = Some(vec![wire::CreatePartitionsAssignment { broker_ids: chosen }]);
+            let topics = vec![wire::CreatePartitionsTopic { name: topic.clone(), count, assignments }];
+            let request = wire::CreatePartitionsRequest { topics, timeout_ms: 30_000, validate_only };
+            assert_eq!(client.request(1, request).await?.results[0].error_code, expected);
+        }
+        let second = async || Ok(admin.topic(&topic).await?.partitions.get(1).map(|partition| partition.replicas.clone()));
+        eventually(Some(vec![2, 3, 1]), second).await;
+
+        // The older call replaces every setting, so the one that it leaves out goes back to its default.
+        for (validate_only, name) in [(false, "retention.bytes"), (true, "flush.ms")] {
+            let configs = vec![wire::AlterableConfig { name: name.to_owned(), value: Some("777".to_owned()) }];
+            let resources = vec![wire::AlterConfigsResource { resource_type: 2, resource_name: topic.clone(), configs }];
+            let response = client.request(1, wire::AlterConfigsRequest { resources, validate_only }).await?;
+            assert_eq!(response.responses[0].error_code, Code::NONE);
+        }
+        for (key, source) in [("retention.bytes", Source::Topic), ("segment.ms", Source::Default), ("flush.ms", Source::Default)] {
+            eventually(Some(source), async || Ok(setting(&admin, &resource, key).await?.map(|(_, source)| source))).await;
+        }
+
+        let user = QuotaEntity::user(&*topic);
+        admin.alter_quotas([user.clone(), user.and_client_id("app")].map(|it| (it, "producer_byte_rate", Some(1e6)))).await.all()?;
+        for (strict, count) in [(false, 2), (true, 1)] {
+            let part = wire::QuotaFilterPart { entity_type: "user".to_owned(), match_type: 0, name: Some(topic.clone()) };
+            let request = wire::DescribeClientQuotasRequest { components: vec![part], strict };
+            eventually(count, async || Ok(client.request(1, request.clone()).await?.entries.unwrap_or_default().len())).await;
+        }
     }
 
     async fn a_partition_is_moved_and_its_leader_elected(target) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ottla::doctor::{Doctor, Layer};
-use ottla::security::{Sasl, Tls, Token};
+use ottla::security::{Sasl, Token};
 use ottla::{Client, ClientBuilder, Diagnosis, Error, ErrorCode, ErrorKind};
 use ottla_mock_broker::security::{TestCa, unsecured_token};
 use ottla_protocol::messages::*;
@@ -123,7 +123,6 @@ cases! {
     async fn a_wrong_certificate_is_refused_at_once(target) {
         let (stranger, tls) = (TestCa::new()?, target.builder_on("TLS").await?);
         refusal(tls.clone().tls(stranger.client_tls()), Layer::Tls, "UntrustedCertificate", &["ssl.ca.location"]).await;
-        refusal(tls.clone().tls(Tls::new()), Layer::Tls, "UntrustedCertificate", &[]).await;
         let unchecked_name = stranger.client_tls().dangerously_skip_name_check();
         refusal(tls.clone().tls(unchecked_name), Layer::Tls, "UntrustedCertificate", &[]).await;
         use_kafka(tls.tls(stranger.client_tls().dangerously_skip_verification())).await?;

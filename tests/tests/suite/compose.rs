@@ -1,7 +1,8 @@
 //! The doctor of Compose files: right ones raise no alarm, and wrong ones fail with a fix that makes them pass.
 
-use ottla::{Client, Diagnosis, doctor::Status};
+use ottla::{Client, Diagnosis, doctor::Status, security::Sasl};
 use ottla_mock_broker::compose::{Compose, Report};
+use ottla_mock_broker::{Cluster, SimNetwork};
 use ottla_tests::*;
 
 use crate::compose_files::{project, scenario};
@@ -422,4 +423,28 @@ fn a_variable_or_a_port_that_is_given_twice() {
     let twice = "    environment: [KAFKA_BROKERS=kafka:29092, KAFKA_BROKERS=kafka:9092]";
     assert_fails_and_is_mended(&fixed_with(&[(CLIENT, twice)]), "AdvertisedLoopback");
     assert_passes(&fixed_with(&[(CLIENT, "    ports: ['9092:80']")]), Some("only one of them"));
+}
+
+#[test]
+fn a_secured_file_is_checked_as_plain_text_and_started_as_it_is() -> Outcome {
+    let security = "PLAINTEXT_DOCKER:SASL_SSL
+      KAFKA_SASL_ENABLED_MECHANISMS: PLAIN
+      KAFKA_SASL_MECHANISM_INTER_BROKER_PROTOCOL: PLAIN
+      KAFKA_SSL_KEYSTORE_LOCATION: /etc/kafka/secrets/kafka.jks
+      KAFKA_AUTHORIZER_CLASS_NAME: org.apache.kafka.metadata.authorizer.StandardAuthorizer
+      KAFKA_ALLOW_EVERYONE_IF_NO_ACL_FOUND: 'True'";
+    let yaml = fixed_with(&[("PLAINTEXT_DOCKER:PLAINTEXT", security)]);
+    assert_passes(&yaml.replace("'True'", "'false'"), None);
+
+    tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?.block_on(async {
+        let compose = Compose::parse(&yaml)?;
+        let notes = compose.start()?.notes().join("\n");
+        assert!(notes.contains("test CA stands in") && notes.contains("has no user"), "{notes}");
+
+        let deployment = compose.start_on(&SimNetwork::new(), Cluster::builder().user("alice", "secret"))?;
+        let spark = Client::builder("kafka:29092").network(deployment.service("spark").unwrap());
+        assert!(matches!(spark.clone().connect().await.unwrap_err().diagnosis(), Some(Diagnosis::TlsPort { .. })));
+        let secured = spark.tls(deployment.cluster().ca()?.client_tls()).sasl(Sasl::plain("alice", "secret"));
+        Ok(suite::security::use_kafka(secured).await?)
+    })
 }
