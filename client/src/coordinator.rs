@@ -258,7 +258,7 @@ impl Coordinator {
     }
 }
 
-/// The first refusal among partitions' answers. When one is refused the others may not be tried, and only its code says why.
+/// The first refusal among partitions' answers. The others may then not be tried, and only its code says why.
 pub fn check_each<'a>(answers: impl Iterator<Item = (&'a str, i32, ErrorCode)>, expected: usize) -> Result<()> {
     let mut count = 0;
     let refusals = answers.inspect(|_| count += 1).filter(|(.., code)| !code.is_ok());

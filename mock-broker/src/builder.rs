@@ -130,8 +130,8 @@ impl ClusterBuilder {
         self
     }
 
-    /// The authority that certifies the TLS listeners and that they trust, unless their settings name others. By default
-    /// the cluster makes one, which [`Cluster::ca`] gives.
+    /// The authority that certifies the TLS listeners and that they trust, unless their settings name others. By
+    /// default the cluster makes one, which [`Cluster::ca`] gives.
     #[cfg(feature = "tls")]
     pub fn ca(mut self, ca: &TestCa) -> Self {
         self.secrets.ca = ca.clone().into();
@@ -144,8 +144,8 @@ impl ClusterBuilder {
         self.set("ssl.keystore.certificate.chain", &identity.certificate).set("ssl.keystore.key", &identity.key)
     }
 
-    /// Turns Kafka's authorizer on, starting with these ACLs. Whatever they do not allow is refused, unless `super.users`
-    /// or `allow.everyone.if.no.acl.found` allows it.
+    /// Turns Kafka's authorizer on, starting with these ACLs. Whatever they do not allow is refused, unless
+    /// `super.users` or `allow.everyone.if.no.acl.found` allows it.
     pub fn enforce_acls(mut self, acls: impl IntoIterator<Item = Acl>) -> Self {
         self.acls.extend(acls);
         self.set("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")

@@ -39,7 +39,7 @@ pub fn on_one_line(pem: &str) -> String {
     pem.replace('\n', " ")
 }
 
-/// The broker's settings. `plain` is its first listener, `controller` adds real Kafka's own, and `port` gives the others' ports.
+/// The broker's settings. `plain` is its first listener, `controller` adds real Kafka's, and `port` gives the rest.
 pub fn settings(plain: &str, controller: &str, port: impl Fn(&str) -> String) -> Vec<String> {
     let list = |entry: &dyn Fn(&str, &str, &str) -> String| LISTENERS.map(|(a, b, c)| entry(a, b, c)).join(",");
     let keystore = |prefix: &str, identity: Identity| {

@@ -1,7 +1,6 @@
 //! No secret reaches a log, an error or `Debug`. This has a process to itself, so that it hears every log.
 
 use std::fmt::Write as _;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ottla::Client;
@@ -11,24 +10,11 @@ use ottla::security::{Sasl, Token};
 use ottla_mock_broker::security::TestCa;
 use ottla_mock_broker::{Cluster, SimNetwork};
 use ottla_tests::suite::security::use_kafka;
-use ottla_tests::{Outcome, secured::on_one_line};
+use ottla_tests::{Outcome, log::Log, secured::on_one_line};
 use tracing_subscriber::fmt::format::FmtSpan;
 
 /// Every password here, right or wrong, starts with this.
 const SECRET: &str = "hunter2";
-
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl std::io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
 
 #[tokio::test(start_paused = true)]
 async fn no_secret_is_ever_written() -> Outcome {
@@ -120,7 +106,7 @@ async fn no_secret_is_ever_written() -> Outcome {
     }
     write!(said, "{cluster:?} {:?} {:?} {:?}", cluster.notes(), cluster.requests(), cluster.client_builder())?;
 
-    let logged = String::from_utf8(log.0.lock().unwrap().clone())?;
+    let logged = log.text();
     let was_heard = [logged.contains("a login failed"), logged.contains("Produce"), said.contains("SaslAuthenticate")];
     assert_eq!((worked, was_heard), (6, [true; 3]));
     let as_numbers = format!("{:?}", SECRET.as_bytes()).replace(['[', ']'], "");

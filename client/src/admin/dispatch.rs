@@ -1,4 +1,4 @@
-//! Carrying out a call on several things: sending each where it belongs, and trying again only those that may yet succeed.
+//! Carrying out a call on several things: sending each where it belongs, and retrying those that may succeed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -177,7 +177,7 @@ impl Admin {
         Outcomes(outcomes)
     }
 
-    /// Deletes some of a group's committed offsets. Kafka refuses this for a topic that the group is reading. It needs Kafka 2.4.
+    /// Deletes some of a group's committed offsets. Kafka, from 2.4, does this for topics that the group does not read.
     pub async fn delete_offsets(
         &self,
         group: &str,

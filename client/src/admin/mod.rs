@@ -28,8 +28,8 @@ use crate::{Client, ClusterInfo, Result, TopicInfo, TopicPartition, config::mill
 
 /// Describes and changes a cluster, from [`Client::admin`]. Each call retries until the client's timeout.
 ///
-/// A call on several things gives [`Outcomes`]. A change is made when its call returns, and each broker learns of it a moment
-/// later, so a read straight after it may not show it yet.
+/// A call on several things gives [`Outcomes`]. A change is made when its call returns, and each broker learns of it a
+/// moment later, so a read straight after it may not show it yet.
 ///
 /// ```no_run
 /// # async fn example(client: ottla::Client) -> ottla::Result<()> {

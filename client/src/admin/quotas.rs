@@ -8,7 +8,7 @@ use super::dispatch::Route;
 use super::{Admin, Outcomes, grouped};
 use crate::{Error, Result};
 
-/// Whom a quota limits: a user, a client id, both, or an IP address. `None` for a name is the default for all of its kind.
+/// Whom a quota limits: a user, a client id, both, or an IP address. `None` for a name is the default of its kind.
 ///
 /// ```
 /// use ottla::admin::QuotaEntity;

@@ -147,7 +147,7 @@ impl Admin {
         self.dispatch("reading settings", route, bare(resources), describe, read).await.naming(Resource::blame)
     }
 
-    /// Changes some settings, and leaves the others. One resource's changes are made together or not at all. It needs Kafka 2.3.
+    /// Changes some settings, from Kafka 2.3. One resource's changes are made together or not at all.
     pub async fn alter_settings(&self, changes: impl IntoIterator<Item = (Resource, Change)>) -> Outcomes<Resource> {
         let build = |changes: &[(Resource, Vec<Change>)]| {
             let resources = changes.iter().map(|(resource, changes)| {

@@ -117,7 +117,7 @@ impl Admin {
         self.dispatch("creating the topic", Route::Controller, topics, build, read).await
     }
 
-    /// Grows each topic to so many partitions in all, and returns once each has a leader. Keys then go to other partitions.
+    /// Grows each topic to so many partitions in all, and waits for their leaders. Keys then go to other partitions.
     pub async fn grow_topics(
         &self,
         totals: impl IntoIterator<Item = (impl AsRef<str>, i32)>,

@@ -55,7 +55,7 @@ keys! { config, value;
     "compression.type" | "compression.codec" => if value != "inherit" {
         config.producer.compression = value.parse().map_err(text)?
     },
-    "partitioner" => config.producer.partitioner = partitioner(value)?,
+    "partitioner" => (config.producer.partitioner, config.names_partitioner) = (partitioner(value)?, true),
     "linger.ms" | "queue.buffering.max.ms" => config.producer.linger = Some(time(value)?),
     "batch.size" => config.producer.batch_size = number(value)?,
     "buffer.memory" => config.producer.buffer_memory = number(value)?,

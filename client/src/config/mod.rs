@@ -12,8 +12,9 @@ pub(crate) use security::Protocol;
 use security::SecuritySettings;
 
 use crate::net::{Address, Network, Tcp};
+use crate::producer::{Partitioner, ProducerConfig};
 use crate::security::{Sasl, Security, Tls};
-use crate::{Client, Error, ErrorKind, Result, consumer::ConsumerConfig, producer::ProducerConfig};
+use crate::{Client, Error, ErrorKind, Result, consumer::ConsumerConfig};
 
 const CONTINUE_LINES: &str = "in a file, a value over several lines needs a backslash at the end of each but the last";
 
@@ -25,6 +26,8 @@ pub struct Config {
     pub address_map: BTreeMap<Address, Address>,
     pub security: SecuritySettings,
     pub transactional_id: Option<String>,
+    /// Whether the producer's partitioner was set by name, and is not just a default.
+    pub names_partitioner: bool,
     pub timeout: Duration,
     pub request_timeout: Duration,
     pub connect_timeout: Duration,
@@ -73,6 +76,7 @@ impl ClientBuilder {
             address_map: BTreeMap::new(),
             security: SecuritySettings::default(),
             transactional_id: None,
+            names_partitioner: false,
             timeout: Duration::from_secs(60),
             request_timeout: Duration::from_secs(30),
             connect_timeout: Duration::from_secs(10),
@@ -104,9 +108,12 @@ impl ClientBuilder {
 
     /// As [`set_all`](Self::set_all), for settings that were written for librdkafka or the `rdkafka` crate.
     ///
-    /// Unless they name a `partitioner`, keys are hashed with CRC-32 as they were there, and so stay on their partitions.
-    pub fn set_all_librdkafka(self, pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
-        self.set("partitioner", "consistent_random").set_all(pairs)
+    /// Unless `partitioner` is set, keys are hashed with CRC-32 as they were there, and so stay on their partitions.
+    pub fn set_all_librdkafka(mut self, pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
+        if !self.config.names_partitioner {
+            self.config.producer.partitioner = Partitioner::Crc32;
+        }
+        self.set_all(pairs)
     }
 
     /// Speaks TLS, whatever `security.protocol` says. Any `ssl.*` settings are laid over these.

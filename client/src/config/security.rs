@@ -1,4 +1,4 @@
-//! Kafka's security settings, Java's and librdkafka's. They depend on each other, so they are read together, at the end.
+//! Kafka's security settings, Java's and librdkafka's. They depend on each other, so they are read together.
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
@@ -197,11 +197,14 @@ impl SecuritySettings {
         }
         let Some(store) = key.strip_suffix(".location") else { return Ok(Some(Pem::text(value))) };
         let extension = value.rsplit('.').next().filter(|end| ["jks", "p12", "pfx"].contains(&&*end.to_lowercase()));
-        match self.get(&format!("{store}.type")).or(extension).filter(|kind| !kind.eq_ignore_ascii_case("PEM")) {
-            Some(kind) => {
-                Err(Error::config(format!("{key} is a {} store", kind.to_uppercase())).with_hint(CONVERT_STORE))
+        match &*self.get(&format!("{store}.type")).or(extension).unwrap_or("PEM").to_ascii_uppercase() {
+            "PEM" => Ok(Some(Pem::file(value))),
+            kind @ ("JKS" | "PKCS12" | "P12" | "PFX") => {
+                Err(Error::config(format!("{key} is a {kind} store")).with_hint(CONVERT_STORE))
             }
-            None => Ok(Some(Pem::file(value))),
+            kind => Err(Error::config(format!(
+                "bad value for {store}.type: `{kind}` is not PEM, the one kind that is read"
+            ))),
         }
     }
 

@@ -28,7 +28,7 @@ impl Session {
         let (dialer, mut features) = (self.dialer.clone(), self.agree_on_versions(expected).await?);
         let accepted = features.is_some();
         if !accepted {
-            // Finding out more would take a login, and a password is not for a broker that is known to be the wrong one.
+            // Finding out more would take a login, and no password goes to a broker known to be the wrong one.
             if dialer.security.sasl.is_some() {
                 return Err(DialFailure::OtherBroker);
             }

@@ -16,7 +16,7 @@ use crate::security::{Hidden, Method, Sasl, Token, random_bytes};
 const RENEW_PERCENT: u32 = 85;
 
 impl Sasl {
-    /// The token for one login, if the mechanism has one. It is got first, so that a slow provider is not taken for a slow broker.
+    /// The token for one login, if any. It is got first, so that a slow provider is not taken for a slow broker.
     pub(super) async fn prepare(&self, limit: Duration) -> Result<Option<Token>, DialFailure> {
         let Method::OAuth { tokens, .. } = &self.0 else { return Ok(None) };
         tokens.get(limit).await.map(Some).map_err(DialFailure::NoToken)

@@ -51,7 +51,7 @@ async fn connect_to_any(dialer: Arc<Dialer>, view: Arc<Lock<View>>, turn: usize)
     }
 }
 
-/// Certificates and passwords that have worked are waited for like addresses, since they may be halfway through a change.
+/// Certificates and passwords that have worked are waited for, since they may be halfway through a change.
 fn bootstrap_error(misses: Vec<Miss>, has_worked: bool) -> Error {
     let each: Vec<_> = misses.iter().map(|miss| format!("{}: {}", miss.address, miss.failure)).collect();
     let error = Error::new(ErrorKind::Connection, format!("cannot reach Kafka at {}", each.join("; ")));

@@ -71,6 +71,9 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, AddressError> {
         // What comes before an `@` is a login, and must not be quoted.
         let error = |problem| AddressError { text: text.rsplit('@').take(1).collect(), problem };
+        if text.contains(['"', '\'']) {
+            return Err(error("remove the quotes, which are taken as part of the value"));
+        }
         let rest = text.trim().split_once("://").map_or(text.trim(), |(_, rest)| rest);
         let (host, port) = match rest.rsplit_once(':') {
             Some((host, port)) if !rest.ends_with(']') => {
@@ -84,7 +87,7 @@ impl FromStr for Address {
         } else if address.host.is_empty() {
             Err(error("the host is missing"))
         } else if !address.host.chars().all(|c| c.is_ascii_alphanumeric() || "._-:%".contains(c)) {
-            Err(error("a host has only letters, digits, dots, dashes and underscores, with no quotes or login"))
+            Err(error("a host has only letters, digits, dots, dashes and underscores, with no login"))
         } else {
             Ok(address)
         }
@@ -121,7 +124,7 @@ mod tests {
             ("a:65536", "port"),
             (":9092", "missing"),
             ("::1:9092", "brackets"),
-            ("\"a:1", "quotes"),
+            ("\"a:1\"", "quotes"),
             ("kafka://me:hunter2@a:1", "login"),
         ] {
             let message = text.parse::<Address>().unwrap_err().to_string();

@@ -147,7 +147,7 @@ impl ProducerBuilder {
 
     /// Starts the producer. It connects to brokers as it needs them.
     ///
-    /// If the client's settings have a `transactional.id`, it refuses to send, since that would be outside any transaction.
+    /// If the client's settings have a `transactional.id`, it refuses to send outside a transaction.
     pub fn build(self) -> Producer {
         let expects_transactions = self.client.transactional_id().is_some();
         let producer = Producer::start(self.client, self.config, None);

@@ -8,19 +8,20 @@ use crate::Result;
 
 /// The cryptography that this crate gives rustls, for a configuration of your own. It never uses rustls's global one.
 ///
-/// That is ring with the `ring` feature. Otherwise it is Graviola, which needs an x86-64 processor from about 2014 on, or
-/// an AArch64 one with the AES and SHA-2 instructions.
-#[cfg(any(feature = "ring", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+/// That is Graviola, which needs an x86-64 processor from about 2014 on, or an AArch64 one with the AES and SHA-2
+/// instructions. With the `ring` feature, and on other architectures, it is ring.
 pub fn crypto_provider() -> Result<Arc<CryptoProvider>> {
-    Ok(Arc::new(rustls::crypto::ring::default_provider()))
+    choose().map(Arc::new)
 }
 
-/// The cryptography that this crate gives rustls, for a configuration of your own. It never uses rustls's global one.
-///
-/// That is ring with the `ring` feature. Otherwise it is Graviola, which needs an x86-64 processor from about 2014 on, or
-/// an AArch64 one with the AES and SHA-2 instructions.
-#[cfg(not(any(feature = "ring", not(any(target_arch = "x86_64", target_arch = "aarch64")))))]
-pub fn crypto_provider() -> Result<Arc<CryptoProvider>> {
+#[cfg(any(feature = "ring", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[allow(deprecated, reason = "it lacks post-quantum key exchange, and is here for processors that Graviola cannot use")]
+fn choose() -> Result<CryptoProvider> {
+    Ok(rustls::crypto::ring::default_provider())
+}
+
+#[cfg(all(not(feature = "ring"), any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn choose() -> Result<CryptoProvider> {
     macro_rules! has_all {
         ($is_detected:ident: $($feature:tt)*) => { $(std::arch::$is_detected!($feature))&&* };
     }
@@ -33,5 +34,5 @@ pub fn crypto_provider() -> Result<Arc<CryptoProvider>> {
         return Err(crate::Error::config("this processor lacks instructions that the default TLS cryptography needs")
             .with_hint("build ottla with its `ring` feature"));
     }
-    Ok(Arc::new(rustls_graviola::default_provider()))
+    Ok(rustls_graviola::default_provider())
 }

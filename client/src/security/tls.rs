@@ -26,7 +26,8 @@ impl Pem {
     }
 }
 
-/// How to speak TLS, for [`ClientBuilder::tls`](crate::ClientBuilder::tls). It needs the `tls` feature, which is on by default.
+/// How to speak TLS, for [`ClientBuilder::tls`](crate::ClientBuilder::tls). It needs the `tls` feature, which is on by
+/// default.
 ///
 /// ```
 /// use ottla::security::{Pem, Tls};

@@ -34,8 +34,8 @@ impl ServerCertVerifier for Verifier {
         let Some(authorities) = &self.authorities else { return Ok(ServerCertVerified::assertion()) };
         let parsed = ParsedCertificate::try_from(certificate)?;
         match verify_server_cert_signed_by_trust_anchor(&parsed, authorities, intermediates, now, self.algorithms.all) {
-            // `openssl req -x509` marks a self-signed certificate as an authority. Java and OpenSSL take one that is itself
-            // trusted. Its dates have been checked by now, and the handshake proves that the broker has its key.
+            // `openssl req -x509` marks a self-signed certificate as an authority. Java and OpenSSL take one that is
+            // itself trusted. Its dates have been checked by now, and the handshake proves that the broker has its key.
             Err(Error::InvalidCertificate(error)) if detail(&error) == Some(&webpki::Error::CaUsedAsEndEntity) => {
                 let own = webpki::anchor_from_trusted_cert(certificate).ok();
                 if !own.is_some_and(|own| authorities.roots.contains(&own)) {

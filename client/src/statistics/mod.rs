@@ -22,7 +22,8 @@ pub(crate) use meter::{Lagging, Meter};
 
 use crate::{ApiKey, TopicPartition, net::Address};
 
-/// A snapshot of a client and of all its producers and consumers, from [`Client::statistics`](crate::Client::statistics).
+/// A snapshot of a client and of all its producers and consumers, from
+/// [`Client::statistics`](crate::Client::statistics).
 ///
 /// The counts only grow, so they suit a metrics system's counters as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -177,7 +177,7 @@ impl Cluster {
 
     /// Starts on an `ottla` client of this cluster. On a simulated network it runs on the first broker's host.
     ///
-    /// On a secured listener it trusts the cluster's authority, is certified as `CN=client`, and logs in as the first user.
+    /// On a secured listener it trusts the cluster's CA, is certified as `CN=client`, and logs in as the first user.
     pub fn client_builder(&self) -> ClientBuilder {
         let builder = self.secure(Client::builder(self.bootstrap_servers()));
         match lock(&self.0.nodes).first().and_then(|node| node.plan.host.clone()) {

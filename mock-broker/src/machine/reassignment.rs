@@ -1,4 +1,4 @@
-//! Moving a partition between brokers. A move ends as soon as its new replicas are in sync, which is at once if they are running.
+//! Moving a partition between brokers. A move ends once its new replicas are in sync: at once, if they are running.
 
 use ottla_protocol::ErrorCode;
 

@@ -56,7 +56,8 @@ impl TestCa {
         Tls::new().trust(Pem::text(self.pem()))
     }
 
-    /// A certificate for a broker with these host names and IP addresses, or for a client, which is then `User:CN={name}`.
+    /// A certificate for a broker with these names and IP addresses, or for a client, who is then
+    /// `User:CN={name}`.
     pub fn issue(&self, name: &str, hosts: &[&str]) -> Result<Identity> {
         self.sign(params(name, hosts)?)
     }

@@ -17,7 +17,7 @@ use super::SaslError;
 /// ```
 /// use ottla_protocol::sasl::Jaas;
 ///
-/// let jaas: Jaas = r#"org.apache.kafka.common.security.plain.PlainLoginModule required username='me' password="a\"b";"#.parse()?;
+/// let jaas: Jaas = r#"PlainLoginModule required username='me' password="a\"b";"#.parse()?;
 /// assert_eq!(jaas.options["password"], "a\"b");
 /// # Ok::<(), ottla_protocol::sasl::SaslError>(())
 /// ```
@@ -57,7 +57,7 @@ fn blank(input: &str) -> IResult<&str, usize> {
     many0_count(alt((multispace1, comment))).parse(input)
 }
 
-/// A word, or text in either kind of quotes. Typographic quotes are no part of a word, so they are refused and not sent.
+/// A word, or text in either kind of quotes. Typographic quotes are no part of a word, so they are refused.
 fn token(input: &str) -> IResult<&str, String> {
     let word = is_not(" \t\r\n=;\"'\\“”‘’").map(String::from);
     preceded(blank, alt((quoted('"', "\"\\"), quoted('\'', "'\\"), word))).parse(input)

@@ -1,6 +1,6 @@
 //! OAUTHBEARER (RFC 7628), with Kafka's extensions (KIP-342).
 //!
-//! A broker that refuses a token first answers with the reason. The client then sends [`ACKNOWLEDGEMENT`], and gets the error.
+//! A broker that refuses a token first answers with the reason. The error follows the client's [`ACKNOWLEDGEMENT`].
 
 use std::collections::BTreeMap;
 

@@ -49,8 +49,8 @@ async fn refusal(builder: ClientBuilder, layer: Layer, diagnosis: &str, words: &
     error
 }
 
-/// Writes and reads without a pause for so long, and checks that each record arrives once, in order, and that the client
-/// logged in again on open connections.
+/// Writes and reads without a pause for so long, and checks that each record arrives once, in order, and that the
+/// client logged in again on open connections.
 async fn stay_busy(target: &Target, builder: ClientBuilder, time: Duration) -> Outcome {
     let ((_, topic), client) = (target.with_topic(1, &[]).await?, builder.connect().await?);
     let (producer, mut consumer) = (client.producer(), client.consumer().group(&topic).subscribe([&topic]));

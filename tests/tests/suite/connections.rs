@@ -1,6 +1,5 @@
 //! Reaching brokers, and failing to.
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
@@ -123,22 +122,9 @@ async fn tasks_share_a_producer_and_a_stream_hands_records_to_tasks() -> Outcome
     Ok(())
 }
 
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl std::io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 #[test]
 fn requests_are_traced_and_records_lost_with_a_runtime_are_logged() -> Outcome {
-    let (log, cluster) = (Log::default(), Cluster::start()?);
+    let (log, cluster) = (log::Log::default(), Cluster::start()?);
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt()
         .with_max_level(tracing::Level::TRACE)
@@ -150,7 +136,7 @@ fn requests_are_traced_and_records_lost_with_a_runtime_are_logged() -> Outcome {
         producer.flush().await?;
         producer.send_all("t", ["a", "b", "c"]).await
     })?;
-    let log = String::from_utf8(log.0.lock().unwrap().clone())?;
+    let log = log.text();
     assert!(log.contains("api=Produce") && log.contains("version=13") && log.lines().count() < 20, "{log}");
     assert!(log.contains("ERROR") && log.contains("3 records failed"), "{log}");
     Ok(())

@@ -149,9 +149,11 @@ async fn settings_from_librdkafka_keep_keys_on_their_partitions() -> Outcome {
     let cluster = Cluster::builder().on(SimNetwork::new().host()).topic("t", 15).start()?;
     let (none, murmur) = ([("acks", "all")], [("partitioner", "murmur2_random")]);
     let start = || cluster.client_builder();
-    for (builder, partition) in
-        [(start().set_all(none), 10), (start().set_all_librdkafka(none), 9), (start().set_all_librdkafka(murmur), 10)]
-    {
+    for (builder, partition) in [
+        (start().set_all(none), 10),
+        (start().set_all_librdkafka(none), 9),
+        (start().set_all_librdkafka(murmur).set_all_librdkafka(none), 10),
+    ] {
         assert_eq!(builder.connect().await?.producer().send("t", "TT0124", "v").await?.partition(), partition);
     }
     Ok(())

@@ -54,8 +54,8 @@ impl Machine {
         })
     }
 
-    /// An unknown partition is reported before anything about the group but its ACLs. `allowed` has the id of the producer whose
-    /// transaction the offset is in.
+    /// An unknown partition is reported before anything about the group but its ACLs. `allowed` has the id of the
+    /// producer whose transaction the offset is in.
     pub(super) fn commit(
         &mut self,
         call: Call,
