@@ -178,7 +178,12 @@ fn log_in_with_a_delegation_token(kafka: &Kafka) {
     let jaas = format!(r#"ScramLoginModule required username="{}" password="{}" tokenauth="true";"#, row[0], row[1]);
     let settings =
         [("security.protocol", "SASL_PLAINTEXT"), ("sasl.mechanism", "SCRAM-SHA-512"), ("sasl.jaas.config", &jaas)];
-    block_on(async { Ok(use_kafka(Client::builder(address).set_all(settings)).await?) });
+    let builder = Client::builder(address).set_all(settings);
+    block_on(async {
+        // The broker hashes a new token in the background.
+        suite::eventually((), async || Ok(builder.clone().connect().await.map(drop)?)).await;
+        Ok(use_kafka(builder).await?)
+    });
 }
 
 #[test]
