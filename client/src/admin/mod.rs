@@ -28,8 +28,8 @@ use crate::{Client, ClusterInfo, Result, TopicInfo, TopicPartition, config::mill
 
 /// Describes and changes a cluster, from [`Client::admin`]. Each call retries until the client's timeout.
 ///
-/// A call on several things gives [`Outcomes`]. A change is made when its call returns, and each broker learns of it a moment
-/// later, so a read straight after it may not show it yet.
+/// A call on several things gives [`Outcomes`]. A change is made when its call returns, and each broker learns of it a
+/// moment later, so a read straight after it may not show it yet.
 ///
 /// ```no_run
 /// # async fn example(client: ottla::Client) -> ottla::Result<()> {
@@ -70,8 +70,9 @@ impl Admin {
         self.client.discovery.topic(name, false).await.map(Arc::unwrap_or_clone)
     }
 
+    /// Shorter than the client's own, so that one slow thing does not cost the answers about all the others.
     fn broker_timeout(&self) -> i32 {
-        millis(self.client.config().request_timeout)
+        millis(self.client.config().request_timeout / 10 * 9)
     }
 
     async fn ask_every_broker<R: ottla_protocol::Request + Clone>(&self, request: R) -> Result<Vec<R::Response>> {

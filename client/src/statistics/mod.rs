@@ -22,7 +22,8 @@ pub(crate) use meter::{Lagging, Meter};
 
 use crate::{ApiKey, TopicPartition, net::Address};
 
-/// A snapshot of a client and of all its producers and consumers, from [`Client::statistics`](crate::Client::statistics).
+/// A snapshot of a client and of all its producers and consumers, from
+/// [`Client::statistics`](crate::Client::statistics).
 ///
 /// The counts only grow, so they suit a metrics system's counters as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -74,7 +75,7 @@ pub struct Lag {
     pub group: Option<String>,
     /// The partition.
     pub partition: TopicPartition,
-    /// The next offset to deliver. It moves when the consumer has finished with what one fetch brought, or commits.
+    /// The next offset to deliver, as of the consumer's last call.
     pub position: i64,
     /// How many offsets lay between that and the partition's end at the last fetch.
     pub offsets: i64,
