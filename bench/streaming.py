@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -15,6 +16,7 @@ from typing import Any
 import real_spark
 from compare import PARTITIONS, TARGET, real_kafka, topics
 from confluent_kafka import Producer
+from pyiceberg.table import StaticTable
 
 OTTLA_STREAM = TARGET.parents[1] / "target/release/ottla-stream"
 BATCH_ROWS = 1_000_000
@@ -64,11 +66,11 @@ class Run:
     reports: list[dict[str, Any]]
 
 
-def fill(address: str, topic: str, values: Iterable[str]) -> None:
-    topics(address, "create", topic, "--partitions", PARTITIONS)
+def fill(address: str, topic: str, values: Iterable[str], partitions: int = PARTITIONS) -> None:
+    topics(address, "create", topic, "--partitions", partitions)
     producer = Producer({"bootstrap.servers": address, "queue.buffering.max.messages": 0, "batch.size": 256 << 10})
     for number, value in enumerate(values):
-        producer.produce(topic, value, partition=number % PARTITIONS)
+        producer.produce(topic, value, partition=number % partitions)
         if number % 100_000 == 0:
             producer.flush()
     producer.flush()
@@ -171,13 +173,51 @@ def rates(title: str, runs: list[list[Run]], records: int) -> None:
     row(f"{title}: peak megabytes", runs, lambda run: run.peak_megabytes)
 
 
+def endure(address: str, folder: Path, commits: int) -> None:
+    """One row a commit, with the default upkeep. Spark and pyiceberg then count the table."""
+    fill(address, "many", map(line, range(commits)), partitions=1)
+    command: list[str | Path] = [OTTLA_STREAM, "run", "-b", address, "--subscribe", "many", "--sql", LINES]
+    command += ["--option", "startingOffsets=earliest", "--option", "maxOffsetsPerTrigger=1", "--progress", "-"]
+    command += ["--sink", "iceberg:db.many", "--warehouse", folder, "--checkpoint", folder / "checkpoint"]
+    metadata, hundreds = folder / "db/many/metadata", []
+    print(
+        "| After commits | The last 100: ms each | Resident MB | Metadata MB | Checkpoint files |\n|--:|--:|--:|--:|--:|"
+    )
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        reports = (json.loads(said) for said in job.stderr or [] if said.startswith("{"))
+        for done in range(100, commits + 1, 100):
+            times = [next(reports) for _ in range(100)]
+            hundreds.append(sum(report["numInputRows"] / report["processedRowsPerSecond"] for report in times) * 10)
+            if done in (100, commits // 10, commits // 2, commits):
+                job.send_signal(signal.SIGSTOP)
+                resident = int(Path(f"/proc/{job.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+                size = sum(file.stat().st_size for file in metadata.iterdir())
+                files = sum(path.is_file() for path in (folder / "checkpoint").rglob("*"))
+                job.send_signal(signal.SIGCONT)
+                print(
+                    f"| {done:,} | {hundreds[-1]:.1f} | {resident / 1e6:.0f} | {size / 1e6:.1f} | {files} |", flush=True
+                )
+        job.terminate()
+    table = StaticTable.from_metadata(str(metadata / f"v{(metadata / 'version-hint.text').read_text()}.metadata.json"))
+    in_spark = [row.id for row in real_spark.session(folder).table("local.db.many").collect()]
+    if not sorted(in_spark) == sorted(table.scan().to_arrow()["id"].to_pylist()) == list(range(commits)):
+        raise SystemExit("the table does not have each row once")
+    print(
+        f"\nThe last hundred took {hundreds[-1] / hundreds[0]:.2f}x the first, and the median hundred {median(hundreds):.1f} ms each."
+    )
+    print(f"The table has {len(list(table.scan().plan_files()))} data files, and each row once.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run streaming", description=__doc__)
     parser.add_argument("--records", type=int, default=5_000_000, help="of JSON; there are twice as many of CSV")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--commits", type=int, help="time this many commits to one table, in place of the rest")
     arguments = parser.parse_args()
     records, rounds = arguments.records, arguments.rounds
     with real_kafka() as address, tempfile.TemporaryDirectory() as folder:
+        if arguments.commits:
+            return endure(address, Path(folder), arguments.commits)
         fill(address, "small", map(line, range(600)))
         fill(address, "lines", map(line, range(2 * records)))
         fill(address, "events", map(event, range(records)))

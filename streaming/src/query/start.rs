@@ -106,7 +106,9 @@ pub async fn start(frame: DataFrame, sink: Sink, settings: Settings) -> Result<S
 }
 
 fn check_query(history: &History, identity: &Identity, subscription: &Subscription) -> Result<()> {
-    if history.has_spark_state {
+    // Spark leaves a few files there when it fails on our state.
+    let is_our_state = history.identity.as_ref().is_some_and(|old| !old.state.is_empty());
+    if history.has_spark_state && !is_our_state {
         return Err(foreign("query: it holds Spark's state, which only Spark can read"));
     }
     match &history.identity {

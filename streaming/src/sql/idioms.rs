@@ -1,5 +1,7 @@
 //! Spark's forms in one `SELECT`: `struct.*`, `window.start`, `struct(*)`, `explode`, and the names of result columns.
 
+use std::collections::BTreeSet;
+
 use datafusion::sql::sqlparser::ast::{
     self, Expr, GroupByExpr, Ident, ObjectName, Select, SelectItem, SelectItemQualifiedWildcardKind,
     WildcardAdditionalOptions,
@@ -27,18 +29,51 @@ pub fn rewrite(
     names::visit(&mut window, |expr| idioms.expr(expr))?;
     idioms.window = window;
 
-    let mut projection = Vec::new();
+    let (mut projection, mut derived) = (Vec::new(), Vec::new());
     for item in std::mem::take(&mut select.projection) {
+        let is_named = matches!(item, SelectItem::ExprWithAlias { .. });
         projection.extend(idioms.item(item)?);
+        derived.resize(projection.len(), !is_named);
     }
+    number_repeats(&mut projection, &derived);
     idioms.aliases.extend(projection.iter().filter_map(|item| match item {
         SelectItem::ExprWithAlias { alias, .. } => Some(alias.value.clone()),
         _ => None,
     }));
     names::visit(select, |expr| idioms.expr(expr))?;
     select.projection = projection;
+    // DataFusion looks for these among the result's columns, and would take `event.id` for a table's.
+    if let Some(ast::Distinct::On(keys)) = &mut select.distinct {
+        names::visit(keys, |key| {
+            if let Some(path) = idents_of(key).map(|idents| respell(idents, scopes)).transpose()?.flatten() {
+                let access_chain: Vec<_> = path.fields.iter().map(|field| names::member(field)).collect();
+                let root = Box::new(Expr::Nested(Box::new(reference(&path.column))));
+                *key = if access_chain.is_empty() { *root } else { Expr::CompoundFieldAccess { root, access_chain } };
+            }
+            Ok(())
+        })?;
+    }
     idioms.prefers_aliases = true;
     order.map_or(Ok(()), |order| names::visit(order, |expr| idioms.expr(expr)))
+}
+
+/// Spark lets two result columns have one name, and DataFusion does not. Only a name that we gave is changed.
+fn number_repeats(projection: &mut [SelectItem], derived: &[bool]) {
+    let mut taken = BTreeSet::new();
+    for (item, is_derived) in projection.iter().zip(derived) {
+        match item {
+            SelectItem::ExprWithAlias { alias, .. } if !is_derived => taken.extend([alias.value.clone()]),
+            SelectItem::UnnamedExpr(column) => taken.extend(natural_name(column)),
+            _ => {}
+        }
+    }
+    for (index, item) in projection.iter_mut().enumerate().filter(|(index, _)| derived[*index]) {
+        if let SelectItem::ExprWithAlias { alias, .. } = item
+            && !taken.insert(alias.value.clone())
+        {
+            alias.value = format!("{}_{}", alias.value, index + 1);
+        }
+    }
 }
 
 struct Idioms<'a> {

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow.dataset
 import pyarrow.fs
 import pytest
-from conftest import Topic, select, server
+from conftest import BUILT, Topic, select, server
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable
 from real_kafka import QUICK_JVM, free_ports, jars
@@ -74,10 +74,10 @@ def flags(flag, settings):
 
 
 def race(kafka, folder, catalog):
-    """Two jobs commit to one table at once, 15 times each. Gives the ids that it must then hold."""
+    """Two jobs commit to one table at once, 20 times each, which is enough for upkeep. Gives the ids that it must then hold."""
     topics = [Topic(kafka, f"{folder.name}-{side}") for side in range(2)]
     for side, topic in enumerate(topics):
-        topic.send(str(id) for id in range(side, 60, 2))
+        topic.send(str(id) for id in range(side, 80, 2))
     job = [
         "--sql",
         IDS,
@@ -87,11 +87,25 @@ def race(kafka, folder, catalog):
         "bucket(2, id)",
         "--option",
         "maxOffsetsPerTrigger=2",
+        "--sink-option",
+        "table.history.expire.min-snapshots-to-keep=5",
     ]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda topic: topic.drain(*job, *catalog, "--checkpoint", folder / topic.name), topics))
-    assert select(*catalog, "SELECT count(*) AS n FROM db.ids") == [{"n": 60}]
-    return list(range(60))
+    upkeep = [
+        BUILT / "ottla-stream",
+        "maintain",
+        *catalog,
+        "db.ids",
+        "--grace-period",
+        "0s",
+        "--orphan-age",
+        "0s",
+        "--json",
+    ]
+    assert json.loads(subprocess.run(upkeep, check=True, stdout=subprocess.PIPE).stdout)["filesWritten"] == 2
+    assert select(*catalog, "SELECT count(*) AS n FROM db.ids") == [{"n": 80}]
+    return list(range(80))
 
 
 def ids_in(table):
@@ -104,7 +118,9 @@ def test_a_rest_catalog(kafka, rest, tmp_path):
 
 def test_a_folder_catalog_on_s3(kafka, s3, tmp_path):
     expected = race(kafka, tmp_path, ["--warehouse", "s3://lake/warehouse", *flags("--catalog-option", s3)])
-    assert ids_in(StaticTable.from_metadata("s3://lake/warehouse/db/ids/metadata/v31.metadata.json", s3)) == expected
+    folder = "lake/warehouse/db/ids/metadata"
+    version = file_system(s3).open_input_stream(f"{folder}/version-hint.text").read().decode()
+    assert ids_in(StaticTable.from_metadata(f"s3://{folder}/v{version}.metadata.json", s3)) == expected
 
 
 def test_a_rest_catalogs_table_with_its_data_on_s3_by_the_environment(kafka, rest, s3, tmp_path):

@@ -37,18 +37,17 @@ async fn needed(table: &Table, advance: &mut (dyn FnMut(usize) + Send)) -> Resul
 }
 
 /// A folder can come to hold a second table, when one is renamed or is made inside another.
-async fn check_owner(table: &Table, metadata_file: &str) -> Result<()> {
-    let json = table
-        .files
-        .read_if_there(metadata_file)
-        .await?
-        .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok());
-    match json.as_ref().and_then(|json| json["table-uuid"].as_str()) {
-        Some(owner) if owner != table.metadata.uuid().to_string() => {
-            Err(Error::storage(format!("no unreferenced file is deleted, since another table has {metadata_file}")))
-        }
-        _ => Ok(()),
+/// One with no snapshot, as the loser of a race to create the table leaves, has no other files to harm.
+async fn is_foreign(table: &Table, metadata_file: &str) -> Result<bool> {
+    let json = table.files.read_if_there(metadata_file).await?;
+    let json: serde_json::Value = json.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+    let is_foreign = json["table-uuid"].as_str().is_some_and(|owner| owner != table.metadata.uuid().to_string());
+    if is_foreign && json["snapshots"].get(0).is_some() {
+        return Err(Error::storage(format!(
+            "no unreferenced file is deleted, since another table has {metadata_file}"
+        )));
     }
+    Ok(is_foreign)
 }
 
 /// Only the table's own `data` and `metadata` folders are searched. A younger file may belong to a commit in flight.
@@ -66,12 +65,13 @@ pub async fn find(
     {
         for location in table.files.list(&folder).await?.into_iter().map(|path| format!("{folder}/{path}")) {
             let name = name_of(&location);
+            // Every table in a folder catalog has the same names for these.
+            if name.ends_with(".metadata.json") && is_foreign(table, &location).await? {
+                continue;
+            }
             // Hadoop's checksums go with their files.
             if needed.contains(name) || name.ends_with(".crc") {
                 continue;
-            }
-            if name.ends_with(".metadata.json") {
-                check_owner(table, &location).await?;
             }
             if table.files.about(&location).await?.is_some_and(|about| about.modified_ms < made_by) {
                 orphans.push(location);
