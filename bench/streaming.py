@@ -180,9 +180,8 @@ def endure(address: str, folder: Path, commits: int) -> None:
     command += ["--option", "startingOffsets=earliest", "--option", "maxOffsetsPerTrigger=1", "--progress", "-"]
     command += ["--sink", "iceberg:db.many", "--warehouse", folder, "--checkpoint", folder / "checkpoint"]
     metadata, hundreds = folder / "db/many/metadata", []
-    print(
-        "| After commits | The last 100: ms each | Resident MB | Metadata MB | Checkpoint files |\n|--:|--:|--:|--:|--:|"
-    )
+    print("| After commits | The last 100: ms each | Resident MB | Metadata MB | Checkpoint files |")
+    print("|--:|--:|--:|--:|--:|")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         reports = (json.loads(said) for said in job.stderr or [] if said.startswith("{"))
         for done in range(100, commits + 1, 100):
@@ -202,9 +201,7 @@ def endure(address: str, folder: Path, commits: int) -> None:
     in_spark = [row.id for row in real_spark.session(folder).table("local.db.many").collect()]
     if not sorted(in_spark) == sorted(table.scan().to_arrow()["id"].to_pylist()) == list(range(commits)):
         raise SystemExit("the table does not have each row once")
-    print(
-        f"\nThe last hundred took {hundreds[-1] / hundreds[0]:.2f}x the first, and the median hundred {median(hundreds):.1f} ms each."
-    )
+    print(f"\nThe last hundred took {hundreds[-1] / hundreds[0]:.2f}x the first.")
     print(f"The table has {len(list(table.scan().plan_files()))} data files, and each row once.")
 
 

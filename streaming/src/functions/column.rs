@@ -9,7 +9,9 @@ use datafusion::arrow::error::ArrowError;
 
 pub struct Column {
     data_type: DataType,
-    valid: NullBufferBuilder,
+    rows: usize,
+    /// Which rows are null, in order. Most are not.
+    nulls: Vec<usize>,
     pub values: Values,
 }
 
@@ -104,22 +106,22 @@ impl Column {
             }
             _ => Values::Texts(offsets(), Vec::with_capacity(rows * 8)),
         };
-        Self { data_type: data_type.clone(), valid: NullBufferBuilder::new(rows), values }
+        Self { data_type: data_type.clone(), rows: 0, nulls: Vec::new(), values }
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.valid.len()
+        self.rows
     }
 
     /// Ends a row with the value that was just added.
-    #[inline]
+    #[inline(always)]
     pub fn accept(&mut self) {
         self.close_row();
-        self.valid.append_non_null();
+        self.rows += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_row(&mut self) {
         // The input is one Arrow array, and `finish` checks that nothing has grown past an `i32`.
         match &mut self.values {
@@ -151,7 +153,8 @@ impl Column {
             Values::Struct(members) => members.pad(rows + 1),
             _ => self.close_row(),
         }
-        self.valid.append_null();
+        self.nulls.push(rows);
+        self.rows += 1;
     }
 
     /// `rows` is no more than it has.
@@ -160,7 +163,8 @@ impl Column {
             offsets.truncate(rows + 1);
             offsets[rows] as usize
         };
-        self.valid.truncate(rows);
+        self.rows = rows;
+        while self.nulls.pop_if(|null| *null >= rows).is_some() {}
         match &mut self.values {
             Values::Booleans(values) => values.truncate(rows),
             Values::Integers(values, ..) | Values::Timestamps(values, _) => values.truncate(rows),
@@ -178,7 +182,7 @@ impl Column {
         }
     }
 
-    pub fn finish(mut self) -> Result<ArrayRef, ArrowError> {
+    pub fn finish(self) -> Result<ArrayRef, ArrowError> {
         fn primitive<T: ArrowPrimitiveType>(
             values: Vec<T::Native>,
             nulls: Option<NullBuffer>,
@@ -190,7 +194,13 @@ impl Column {
             Ok(_) => Ok(OffsetBuffer::new(offsets.into())),
             Err(_) => Err(ArrowError::OffsetOverflowError(length)),
         };
-        let (rows, nulls, of) = (self.len(), self.valid.finish(), self.data_type);
+        let (mut valid, rows) = (NullBufferBuilder::new(self.rows), self.rows);
+        for null in self.nulls {
+            valid.append_n_non_nulls(null - valid.len());
+            valid.append_null();
+        }
+        valid.append_n_non_nulls(rows - valid.len());
+        let (nulls, of) = (valid.finish(), self.data_type);
         Ok(match (self.values, &of) {
             (Values::Booleans(values), _) => Arc::new(BooleanArray::new(values.into(), nulls)),
             (Values::Integers(values, ..), DataType::Int8) => {

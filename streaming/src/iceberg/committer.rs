@@ -20,8 +20,8 @@ pub struct Committer {
     pub table: Table,
     /// Whether each commit also expires old snapshots.
     pub expires: bool,
-    /// The versions that our commits have replaced, until upkeep has deleted what only they needed.
-    pub replaced: Vec<Table>,
+    /// Our commits, until upkeep has deleted what they set free.
+    pub landed: Vec<Attempt>,
     /// The manifests of the snapshot with this id.
     known: Option<(i64, Arc<Vec<ManifestFile>>)>,
 }
@@ -36,15 +36,17 @@ pub enum Outcome {
 }
 
 /// A request that may have landed.
-struct Attempt {
-    base: Table,
+pub struct Attempt {
+    pub base: Table,
+    pub expired: Vec<i64>,
+    /// The manifest list that was written for it.
     list: Option<String>,
 }
 
 impl Committer {
     pub async fn new(tables: Box<dyn Tables>, table: Table, expires: bool) -> Result<Self> {
         tables.check_writable(&table).await?;
-        Ok(Self { tables, table, expires, replaced: Vec::new(), known: None })
+        Ok(Self { tables, table, expires, landed: Vec::new(), known: None })
     }
 
     pub async fn reload(&mut self) -> Result<()> {
@@ -52,6 +54,13 @@ impl Committer {
         let table = table.filter(|table| table.metadata.uuid() == self.table.metadata.uuid());
         self.table = table.ok_or_else(|| Error::storage(format!("the table {} has been dropped", self.table.name)))?;
         Ok(())
+    }
+
+    /// Reloads after a file was found missing, and gives the error back unless another writer may have expired it.
+    pub async fn excuse(&mut self, error: Error) -> Result<()> {
+        let version = self.table.metadata_location.clone();
+        self.reload().await?;
+        if self.table.metadata_location == version { Err(error) } else { Ok(()) }
     }
 
     /// The current snapshot's manifests that list any live file.
@@ -66,13 +75,7 @@ impl Committer {
                     manifests.retain(|manifest| manifest.has_added_files() || manifest.has_existing_files());
                     self.known = Some((current.snapshot_id(), Arc::new(manifests)));
                 }
-                // Other writers may have gone so far that the snapshot has expired.
-                Err(error) => {
-                    self.reload().await?;
-                    if self.table.metadata.current_snapshot_id() == Some(current.snapshot_id()) {
-                        return Err(error);
-                    }
-                }
+                Err(error) => self.excuse(error).await?,
             }
         }
     }
@@ -85,12 +88,12 @@ impl Committer {
             if let Some(landed) = change.and_then(|change| self.table.metadata.snapshot_by_id(change.id)) {
                 let won = attempts
                     .extract_if(.., |attempt: &mut Attempt| attempt.list.as_deref() == Some(landed.manifest_list()));
-                self.replaced.extend(won.map(|attempt| attempt.base));
+                self.landed.extend(won);
                 break;
             }
             self.forget_lost(&mut attempts).await?;
             check(&self.table)?;
-            let Some((list, updates)) = self.updates(change, &manifests).await? else {
+            let Some((attempt, updates)) = self.prepare(change, &manifests).await? else {
                 return Ok(Outcome::Overtaken { is_certain: attempts.is_empty() });
             };
             if updates.is_empty() {
@@ -98,7 +101,8 @@ impl Committer {
             }
             match self.tables.commit(&self.table, self.requirements(), updates).await? {
                 Commit::Done(table) => {
-                    self.replaced.push(std::mem::replace(&mut self.table, table));
+                    self.table = table;
+                    self.landed.push(attempt);
                     break;
                 }
                 Commit::Unsure(error) if Instant::now() >= deadline => {
@@ -106,7 +110,7 @@ impl Committer {
                 }
                 Commit::Unsure(error) => tracing::debug!(%error, "trying a commit again"),
             }
-            attempts.push(Attempt { base: self.table.clone(), list });
+            attempts.push(attempt);
             // At random, so that two writers do not keep meeting.
             tokio::time::sleep(pause.mul_f64(f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 255.0)).await;
             pause = (pause * 2).min(Duration::from_secs(1));
@@ -136,12 +140,12 @@ impl Committer {
         heads.chain([TableRequirement::UuidMatch { uuid: metadata.uuid() }]).collect()
     }
 
-    /// With the manifest list that was written for them. `None` if the change does not fit.
-    async fn updates(
+    /// `None` if the change does not fit.
+    async fn prepare(
         &self,
         change: Option<&Change>,
         manifests: &[ManifestFile],
-    ) -> Result<Option<(Option<String>, Vec<TableUpdate>)>> {
+    ) -> Result<Option<(Attempt, Vec<TableUpdate>)>> {
         let (mut list, mut updates) = (None, Vec::new());
         if let Some(change) = change {
             let Some(snapshot) = change.snapshot(&self.table, manifests).await? else { return Ok(None) };
@@ -161,9 +165,9 @@ impl Committer {
                     .then(|| TableUpdate::SetProperties { updates: change.properties.clone() }),
             );
         }
-        if self.expires && upkeep::obstacle(&self.table, manifests).is_none() {
-            updates.extend(upkeep::expiry(&self.table, change.is_some())?);
-        }
-        Ok(Some((list, updates)))
+        let expires = self.expires && upkeep::obstacle(&self.table, manifests).is_none();
+        let expired = if expires { upkeep::expiring(&self.table, change.is_some())? } else { Vec::new() };
+        updates.extend(upkeep::removal(&self.table, expired.clone()));
+        Ok(Some((Attempt { base: self.table.clone(), expired, list }, updates)))
     }
 }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::SchemaRef;
-use futures::TryStreamExt;
+use datafusion::arrow::{datatypes::SchemaRef, record_batch::RecordBatch};
+use datafusion::parquet::basic::{Compression, GzipLevel, ZstdLevel};
+use datafusion::parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use futures::{StreamExt, TryStreamExt};
 use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
-use iceberg::spec::{DataFile, DataFileFormat, PartitionKey, Struct};
+use iceberg::compression::CompressionCodec;
+use iceberg::spec::{DataFile, DataFileFormat, PartitionKey, Struct, TableProperties};
 use iceberg::writer::base_writer::data_file_writer::DataFileWriterBuilder;
 use iceberg::writer::file_writer::location_generator::{
     DefaultFileNameGenerator, DefaultLocationGenerator, LocationGenerator,
@@ -15,7 +18,7 @@ use iceberg::writer::partitioning::{PartitioningWriter, fanout_writer::FanoutWri
 
 use super::{change::ENGINE, storage::file_io, table::Table};
 use crate::plan::{Lane, Lanes, conformed, each_lane};
-use crate::sink::{MOST_BYTES_IN_OPEN_FILES, bytes_in};
+use crate::sink::{MOST_BYTES_IN_OPEN_FILES, bytes_in, dictionaries};
 use crate::{Error, Result, conform};
 
 /// A folder's name is only a courtesy, so one that would be too long for a file system is cut.
@@ -52,10 +55,28 @@ pub async fn write(table: &Table, query: &SchemaRef, rows: Lanes) -> Result<Vec<
     Ok(each_lane(lanes, |lane| write_lane(table.clone(), lane)).await?.concat())
 }
 
-pub fn writer(table: &Table) -> Result<impl PartitioningWriter + use<>> {
+fn parquet_properties(table: &TableProperties<'_>) -> Result<WriterPropertiesBuilder> {
+    let compression = match table.parquet_compression_codec()? {
+        CompressionCodec::Zstd(level) => Compression::ZSTD(ZstdLevel::try_new(level.into())?),
+        CompressionCodec::Gzip(level) => Compression::GZIP(GzipLevel::try_new(level.into())?),
+        CompressionCodec::None => Compression::UNCOMPRESSED,
+        // Each file names its own codec, and every reader has this one.
+        _ => Compression::SNAPPY,
+    };
+    Ok(WriterProperties::builder()
+        .set_compression(compression)
+        .set_max_row_group_bytes(Some(table.parquet_row_group_size_bytes()?.max(1)))
+        .set_data_page_size_limit(table.parquet_page_size_bytes()?)
+        .set_data_page_row_count_limit(table.parquet_page_row_limit()?.max(1))
+        .set_dictionary_page_size_limit(table.parquet_dict_size_bytes()?))
+}
+
+/// `first` is a sample of the rows to come, if there is one.
+pub fn writer(table: &Table, first: Option<&RecordBatch>) -> Result<impl PartitioningWriter + use<>> {
     let (metadata, properties) = (&table.metadata, table.metadata.table_properties());
+    let parquet = first.into_iter().fold(parquet_properties(&properties)?, dictionaries::suited_to).build();
     let files = RollingFileWriterBuilder::new(
-        ParquetWriterBuilder::from_table_properties(&properties, metadata.current_schema().clone())?,
+        ParquetWriterBuilder::new(parquet, metadata.current_schema().clone()),
         properties.write_target_file_size_bytes()?,
         file_io(&table.files),
         Locations(DefaultLocationGenerator::new(metadata)?),
@@ -66,13 +87,14 @@ pub fn writer(table: &Table) -> Result<impl PartitioningWriter + use<>> {
 
 async fn write_lane(table: Table, mut lane: Lane) -> Result<Vec<DataFile>> {
     let (schema, spec) = (table.metadata.current_schema(), table.metadata.default_partition_spec());
-    let begin = || writer(&table);
+    let first = lane.try_next().await?;
+    let (mut writer, mut written, mut held) = (writer(&table, first.as_ref())?, Vec::new(), 0);
     let splitter = || RecordBatchPartitionSplitter::try_new_with_computed_values(schema.clone(), spec.clone());
     let splitter = (!spec.is_unpartitioned()).then(splitter).transpose()?;
     // A spec whose fields have all been dropped still has a null for each.
     let whole =
         PartitionKey::new((**spec).clone(), schema.clone(), spec.fields().iter().map(|_| None).collect::<Struct>());
-    let (mut writer, mut written, mut held) = (begin()?, Vec::new(), 0);
+    let mut lane = futures::stream::iter(first.map(Ok)).chain(lane);
     while let Some(rows) = lane.try_next().await? {
         let Some(splitter) = &splitter else {
             writer.write(whole.clone(), rows).await?;
@@ -84,7 +106,7 @@ async fn write_lane(table: Table, mut lane: Lane) -> Result<Vec<DataFile>> {
         held += bytes_in(&rows);
         if held > MOST_BYTES_IN_OPEN_FILES {
             held = 0;
-            written.extend(std::mem::replace(&mut writer, begin()?).close().await?);
+            written.extend(std::mem::replace(&mut writer, self::writer(&table, Some(&rows))?).close().await?);
         }
     }
     written.extend(writer.close().await?);

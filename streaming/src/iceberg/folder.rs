@@ -85,8 +85,14 @@ impl Tables for FolderCatalog {
         {
             return Ok(Some(Table { loaded_ms, ..known.clone() }));
         }
-        let metadata = TableMetadata::read_from(&file_io(&self.files), &metadata_location).await;
-        let metadata = Arc::new(metadata.map_err(|cause| Error::from(cause).context(&metadata_location))?);
+        let metadata = match TableMetadata::read_from(&file_io(&self.files), &metadata_location).await {
+            Ok(metadata) => Arc::new(metadata),
+            // Writers may have gone so far meanwhile that it has been deleted.
+            Err(_) if self.newest(name).await?.is_none_or(|(_, newest)| newest != metadata_location) => {
+                return self.load(name, known).await;
+            }
+            Err(cause) => return Err(Error::from(cause).context(&metadata_location)),
+        };
         Ok(Some(Table {
             name: name.clone(),
             refs: refs_of(&metadata)?,

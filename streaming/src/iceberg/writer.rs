@@ -138,11 +138,11 @@ impl Writer for IcebergWriter {
     }
 
     async fn tidy(&mut self) {
-        if let Some(upkeep) = self.upkeep.as_mut().filter(|_| !self.committer.replaced.is_empty())
+        if let Some(upkeep) = self.upkeep.as_mut().filter(|_| !self.committer.landed.is_empty())
             && let Err(error) = upkeep.after_commit(&mut self.committer).await
         {
             tracing::warn!("the upkeep of {} failed, and will be tried again: {error}", self.committer.table.name);
         }
-        self.committer.replaced.clear();
+        self.committer.landed.clear();
     }
 }

@@ -2,6 +2,7 @@
 
 mod callback;
 mod console;
+pub(crate) mod dictionaries;
 mod file_log;
 mod hive;
 mod kafka;

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::record_batch::RecordBatch;
 use datafusion::parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use datafusion::parquet::{arrow::ArrowWriter, file::properties::WriterProperties};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{MOST_BYTES_IN_OPEN_FILES, Opening, Staged, Writer, bytes_in, file_log::FileLog, hive::Partitioning};
+use super::{
+    MOST_BYTES_IN_OPEN_FILES, Opening, Staged, Writer, bytes_in, dictionaries, file_log::FileLog, hive::Partitioning,
+};
 use crate::checkpoint::{Version, foreign};
 use crate::files::{self, FileWriter, Files, local};
 use crate::options::{Options, choose};
@@ -128,10 +131,10 @@ impl Output {
         Ok(())
     }
 
-    fn create(&self, folder: &str, batch: u64) -> Result<OpenFile> {
+    fn create(&self, folder: &str, batch: u64, first: &RecordBatch) -> Result<OpenFile> {
         let name = format!("{folder}part-{batch:05}{}{}.parquet", self.tag(), Uuid::new_v4());
-        let encoder =
-            ArrowWriter::try_new(Vec::new(), self.partitioning.schema.clone(), Some(self.properties.clone()))?;
+        let properties = dictionaries::suited_to(self.properties.clone().into_builder(), first).build();
+        let encoder = ArrowWriter::try_new(Vec::new(), self.partitioning.schema.clone(), Some(properties))?;
         Ok(OpenFile { file: self.files.writer(&format!("{}/{name}", self.folder))?, name, encoder })
     }
 
@@ -162,7 +165,7 @@ impl Output {
                 let file: &mut OpenFile = match open.entry(folder) {
                     Entry::Occupied(file) => file.into_mut(),
                     Entry::Vacant(place) => {
-                        let file = self.create(place.key(), batch)?;
+                        let file = self.create(place.key(), batch, &rows)?;
                         place.insert(file)
                     }
                 };

@@ -137,6 +137,18 @@ async fn a_malformed_record_counts_once_however_often_it_is_parsed_and_even_if_i
 }
 
 #[tokio::test]
+async fn a_key_that_differs_in_any_one_letter_is_another_key() {
+    for name in ["abc", "abcdefgh", "abcdefghijk", "abcdefghijklmnopqrs"] {
+        let others = (0..name.len()).map(|at| format!(r#""{}_{}":0"#, &name[..at], &name[at + 1..]));
+        let json = format!(r#"{{{},"{name}x":0}}"#, others.collect::<Vec<_>>().join(","));
+        assert_eq!(
+            select(&Session::new(), &format!("SELECT to_json(from_json('{json}', '{name} INT'))")).await,
+            ["{}"]
+        );
+    }
+}
+
+#[tokio::test]
 async fn failfast_names_the_record() {
     let lab = Lab::new(1);
     lab.send(["{}", "junk"]);

@@ -33,6 +33,7 @@ async fn three_shards_write_one_table_once_though_one_is_down_for_200_commits() 
         "asked for",
     );
 
+    let left_by_crashes = super::upkeep::unreferenced(&lab).await;
     let to_the_end = |index| finish(command(&lab, &words(index, "--trigger available-now"), Some(IDS)));
     let others = std::thread::scope(|scope| {
         [1, 2].map(|index| scope.spawn(move || to_the_end(index))).map(|other| other.join().unwrap())
@@ -48,6 +49,7 @@ async fn three_shards_write_one_table_once_though_one_is_down_for_200_commits() 
 
     assert_eq!(to_the_end(0).0, 0);
     assert_eq!(lab.select(TALLY).await, ["630|630"]);
+    assert_eq!(super::upkeep::unreferenced(&lab).await, left_by_crashes);
     Ok(())
 }
 

@@ -56,7 +56,7 @@ async fn rows_in_each_snapshot(lab: &Lab) -> Vec<usize> {
     counts
 }
 
-async fn unreferenced(lab: &Lab) -> Vec<String> {
+pub async fn unreferenced(lab: &Lab) -> Vec<String> {
     lab.warehouse().maintain("db.t").orphan_age(Duration::ZERO).dry_run(true).run().await.unwrap().deleted
 }
 

@@ -117,10 +117,8 @@ def test_each_engine_refuses_the_others_state(kafka, spark, tmp_path):
 def test_upkeep_of_a_table_that_spark_wrote_keeps_its_rows_and_its_job(kafka, spark, warehouse, tmp_path):
     """The columns have changed meanwhile, and a stopped Spark job still has to find its last batch."""
     name, theirs, ours = "db.shared", Topic(kafka, "by-spark"), Topic(kafka, "by-ottla")
-    retention = "TBLPROPERTIES ('history.expire.min-snapshots-to-keep'='2')"
-    spark.sql(
-        f"CREATE TABLE local.{name} (gone INT, id INT, title STRING) USING iceberg PARTITIONED BY (bucket(2, id)) {retention}"
-    )
+    layout = "PARTITIONED BY (bucket(2, id)) TBLPROPERTIES ('history.expire.min-snapshots-to-keep'='2')"
+    spark.sql(f"CREATE TABLE local.{name} (gone INT, id INT, title STRING) USING iceberg {layout}")
     spark.sql(f"INSERT INTO local.{name} VALUES (7, -1, 'first'), (7, -2, 'second')")
     for change in ["DROP COLUMN gone", "RENAME COLUMN title TO name", "ADD COLUMN value INT"]:
         spark.sql(f"ALTER TABLE local.{name} {change}")

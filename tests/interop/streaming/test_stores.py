@@ -74,7 +74,7 @@ def flags(flag, settings):
 
 
 def race(kafka, folder, catalog):
-    """Two jobs commit to one table at once, 20 times each, which is enough for upkeep. Gives the ids that it must then hold."""
+    """Two jobs commit to one table at once, often enough for upkeep. Gives the ids that it must then hold."""
     topics = [Topic(kafka, f"{folder.name}-{side}") for side in range(2)]
     for side, topic in enumerate(topics):
         topic.send(str(id) for id in range(side, 80, 2))

@@ -68,7 +68,7 @@ impl<'a> Scanner<'a> {
     pub fn eat_key(&mut self, name: &str) -> bool {
         let is_there = self.peek() == Some(b'"')
             && (self.text.as_bytes().get(self.at + 1..self.at + name.len() + 3))
-                .is_some_and(|key| key.ends_with(b"\":") && key.starts_with(name.as_bytes()));
+                .is_some_and(|key| key.ends_with(b"\":") && is_same(&key[..name.len()], name.as_bytes()));
         self.at += if is_there { name.len() + 3 } else { 0 };
         is_there
     }
@@ -211,6 +211,15 @@ impl<'a> Scanner<'a> {
         let digits = self.text.get(self.at..self.at + 4).filter(|digits| !digits.starts_with('+')).ok_or(Syntax)?;
         self.at += 4;
         u16::from_str_radix(digits, 16).map_err(|_| Syntax)
+    }
+}
+
+/// For slices of one length. Keys are short, and a call of `memcmp` would cost more than the comparing.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match (a.first_chunk::<8>().zip(a.last_chunk::<8>()), b.first_chunk::<8>().zip(b.last_chunk::<8>())) {
+        (Some(a_ends), Some(b_ends)) => a_ends == b_ends && (a.len() <= 16 || a == b),
+        _ => a.iter().zip(b).all(|(a, b)| a == b),
     }
 }
 

@@ -9,8 +9,9 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use iceberg::spec::{ManifestFile, ManifestStatus, SnapshotRef};
 
-use super::trash;
-use crate::iceberg::{committer::Committer, table::Table};
+use super::{TRIES, trash};
+use crate::iceberg::committer::{Attempt, Committer};
+use crate::iceberg::table::Table;
 use crate::{Result, files::name_of};
 
 const DELETES_METADATA: &str = "write.metadata.delete-after-commit.enabled";
@@ -42,25 +43,18 @@ impl Cleanup {
     /// Cleans up after the committer's commits, and gives the number of snapshots that they expired.
     pub async fn run(&mut self, committer: &mut Committer) -> Result<usize> {
         let mut count = 0;
-        for before in std::mem::take(&mut committer.replaced) {
-            let table = &committer.table;
-            self.manifests_of.retain(|id, _| table.metadata.snapshot_by_id(*id).is_some());
-            let expired =
-                before.metadata.snapshots().filter(|old| table.metadata.snapshot_by_id(old.snapshot_id()).is_none());
-            let (expired, stale): (Vec<_>, _) = (expired.cloned().collect(), stale_metadata(&before, table));
-            count += expired.len();
-            let outcome = self.delete_snapshots(table, &before, &expired).await;
-            table.delete(stale).await?;
-            // Another writer that has expired more may have deleted what we were about to look through.
-            if let Err(error) = outcome {
-                let version = table.metadata_location.clone();
-                committer.reload().await?;
-                if committer.table.metadata_location == version {
-                    return Err(error);
-                }
-                tracing::debug!(%error, "leaving some files to `maintain`");
+        for Attempt { base, expired, .. } in std::mem::take(&mut committer.landed) {
+            committer.table.delete(stale_metadata(&base, &committer.table)).await?;
+            let expired: Vec<_> = expired.iter().filter_map(|id| base.metadata.snapshot_by_id(*id)).cloned().collect();
+            // Another writer can expire a retained snapshot just as it is about to be looked through.
+            let mut tries = 1..TRIES;
+            while let Err(error) = self.delete_snapshots(&committer.table, &base, &expired).await {
+                tries.next().ok_or_else(|| error.clone())?;
+                committer.excuse(error).await?;
             }
+            count += expired.len();
         }
+        self.manifests_of.retain(|id, _| committer.table.metadata.snapshot_by_id(*id).is_some());
         Ok(count)
     }
 

@@ -47,7 +47,7 @@ fn arranged(rows: &RecordBatch, places: &[Option<usize>], schema: &SchemaRef) ->
 }
 
 pub async fn compact(table: &Table, files: Vec<ManifestEntryRef>) -> Result<Compacted> {
-    let (metadata, mut compacted, mut writer) = (&table.metadata, Compacted::default(), data::writer(table)?);
+    let (metadata, mut compacted, mut writer) = (&table.metadata, Compacted::default(), data::writer(table, None)?);
     let schema = Arc::new(schema_to_arrow_schema(metadata.current_schema())?);
     let open = |entry: ManifestEntryRef| async move {
         let reader = file_io(&table.files).new_input(entry.file_path())?.reader().await?;

@@ -3,14 +3,12 @@
 use std::{fmt, time::Duration};
 
 use super::rewrite::{Rewrite, Rewritten, Scope};
-use super::{DEFAULT_GRACE, cleanup::Cleanup, obstacle, orphans, retention, trash};
+use super::{DEFAULT_GRACE, TRIES, cleanup::Cleanup, obstacle, orphans, retention, trash};
 use crate::iceberg::committer::Committer;
 use crate::{Catalog, Error, Result};
 
 /// As Iceberg's own procedure has it.
 const DEFAULT_ORPHAN_AGE: Duration = Duration::from_secs(3 * 86_400);
-/// A running writer's own upkeep can come first.
-const TRIES: usize = 8;
 
 type Listener = Box<dyn FnMut(&'static str, u64, u64) + Send>;
 
@@ -132,7 +130,13 @@ impl Maintenance {
 
     async fn rewrite(&mut self, committer: &mut Committer) -> Result<Rewritten> {
         for _ in 0..TRIES {
-            let plan = Rewrite::plan(committer, Scope::Thorough).await?;
+            let plan = match Rewrite::plan(committer, Scope::Thorough).await {
+                Ok(plan) => plan,
+                Err(error) => {
+                    committer.excuse(error).await?;
+                    continue;
+                }
+            };
             let files = plan.groups.iter().map(Vec::len).sum();
             if self.is_dry_run {
                 return Ok(Rewritten { manifests: plan.manifests.len(), files, new_files: plan.groups.len() });
@@ -160,9 +164,9 @@ impl Maintenance {
                 &mut self.step("reading snapshots", table.metadata.snapshots().len()),
             )
             .await;
-            committer.reload().await?;
-            if found.is_ok() || committer.table.metadata_location == table.metadata_location || tries.next().is_none() {
-                return found;
+            match found {
+                Err(error) if tries.next().is_some() => committer.excuse(error).await?,
+                outcome => return outcome,
             }
         }
     }

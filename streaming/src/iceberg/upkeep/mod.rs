@@ -16,7 +16,7 @@ use std::time::Duration;
 use iceberg::spec::{FormatVersion, ManifestContentType, ManifestFile};
 
 pub use maintenance::{Maintenance, MaintenanceReport};
-pub(super) use retention::expiry;
+pub(super) use retention::{expiring, removal};
 
 use super::{committer::Committer, table::Table};
 use crate::Result;
@@ -24,6 +24,8 @@ use cleanup::Cleanup;
 use rewrite::{Rewrite, Scope};
 
 pub(super) const DEFAULT_GRACE: Duration = Duration::from_secs(3600);
+/// For work that another writer's upkeep can get in the way of.
+const TRIES: usize = 8;
 /// Each commit adds an open manifest. They are merged when there are this many.
 const MANIFESTS_PER_ROUND: usize = 32;
 

@@ -67,8 +67,8 @@ pub fn expiring(table: &Table, adds_one: bool) -> Result<Vec<i64>> {
     Ok(ours.into_iter().map(|snapshot| snapshot.snapshot_id()).collect())
 }
 
-pub fn expiry(table: &Table, adds_one: bool) -> Result<Vec<TableUpdate>> {
-    let (snapshot_ids, mut updates) = (expiring(table, adds_one)?, Vec::new());
+pub fn removal(table: &Table, snapshot_ids: Vec<i64>) -> Vec<TableUpdate> {
+    let mut updates = Vec::new();
     for &snapshot_id in &snapshot_ids {
         updates.extend(
             table.metadata.statistics_for_snapshot(snapshot_id).map(|_| TableUpdate::RemoveStatistics { snapshot_id }),
@@ -81,5 +81,5 @@ pub fn expiry(table: &Table, adds_one: bool) -> Result<Vec<TableUpdate>> {
         );
     }
     updates.extend((!snapshot_ids.is_empty()).then_some(TableUpdate::RemoveSnapshots { snapshot_ids }));
-    Ok(updates)
+    updates
 }
