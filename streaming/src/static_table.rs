@@ -1,11 +1,12 @@
 //! Tables from files.
 
-use std::io::{BufRead, BufReader, Read};
-use std::{fs::File, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
+use datafusion::arrow::csv::{ReaderBuilder, reader::Format};
+use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
-use datafusion::prelude::{CsvReadOptions, DataFrame, JsonReadOptions, SessionContext, ident};
+use datafusion::prelude::{DataFrame, JsonReadOptions, SessionContext};
 
 use crate::{Error, Result};
 
@@ -17,14 +18,7 @@ pub async fn read(context: &SessionContext, path: &Path) -> Result<DataFrame> {
     let frame = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         _ if whole.is_dir() => parquet(context, url, ".parquet").await?,
         "parquet" => parquet(context, url, "").await?,
-        "csv" | "tsv" => {
-            let options =
-                CsvReadOptions::new().file_extension("").newlines_in_values(true).schema_infer_max_records(usize::MAX);
-            let frame = context.read_csv(url.as_str(), options.delimiter(separator(&whole)?)).await?;
-            let trimmed: Vec<_> =
-                frame.schema().fields().iter().map(|field| ident(field.name()).alias(field.name().trim())).collect();
-            frame.select(trimmed)?
-        }
+        "csv" | "tsv" => csv_table(context, &tidy_csv(&std::fs::read(&whole).map_err(Error::usage)?)?)?,
         "json" | "jsonl" | "ndjson" => {
             context
                 .read_json(
@@ -48,9 +42,44 @@ async fn parquet(context: &SessionContext, url: url::Url, extension: &str) -> Re
     Ok(context.read_table(Arc::new(ListingTable::try_new(config.infer_schema(&state).await?)?))?)
 }
 
-/// Whichever the header has most of. Spreadsheets in many countries write semicolons.
-fn separator(path: &Path) -> Result<u8> {
-    let lines = BufReader::new(File::open(path).map_err(Error::usage)?.take(1 << 20)).split(b'\n');
-    let header = lines.map_while(|line| line.ok()).find(|line| !line.trim_ascii().is_empty()).unwrap_or_default();
-    Ok(b"|\t;,".iter().copied().max_by_key(|sign| header.iter().filter(|byte| *byte == sign).count()).unwrap_or(b','))
+fn csv_table(context: &SessionContext, tidy: &[u8]) -> Result<DataFrame> {
+    let format = Format::default().with_header(true);
+    let schema = Arc::new(format.infer_schema(tidy, None)?.0);
+    let rows = ReaderBuilder::new(schema.clone()).with_format(format).with_batch_size(8192).build(tidy)?;
+    Ok(context.read_table(Arc::new(MemTable::try_new(schema, vec![rows.collect::<Result<_, _>>()?])?))?)
+}
+
+/// CSV as people and spreadsheets save it, written again with commas and with nothing that would spoil a join.
+fn tidy_csv(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut lines = bytes.split(|byte| matches!(byte, b'\n' | b'\r'));
+    let header = lines.find(|line| !line.trim_ascii().is_empty()).ok_or_else(|| Error::usage("it is empty"))?;
+    let count = |sign: &u8| header.iter().filter(|byte| *byte == sign).count();
+    let separator = b"|\t;,".iter().copied().max_by_key(count).unwrap_or(b',');
+    // Spaces are part of a value, unless the header shows that they are layout.
+    let trim = if header.windows(2).any(|pair| pair == [separator, b' ']) { csv::Trim::All } else { csv::Trim::None };
+    let reader =
+        csv::ReaderBuilder::new().delimiter(separator).trim(trim).flexible(true).has_headers(false).from_reader(bytes);
+
+    let (mut tidy, mut width) = (csv::Writer::from_writer(Vec::new()), None);
+    for record in reader.into_records() {
+        let mut record = record.map_err(Error::usage)?;
+        let Some(last_filled) =
+            record.iter().enumerate().filter(|(_, field)| !field.trim().is_empty()).map(|(place, _)| place).last()
+        else {
+            continue;
+        };
+        let line = record.position().map_or(0, csv::Position::line);
+        if width.is_none() {
+            record.trim();
+        }
+        let width = *width.get_or_insert(last_filled + 1);
+        if last_filled >= width || record.len() < width {
+            return Err(Error::usage(format!(
+                "line {line} has {} fields, and the header, which must come first, has {width}",
+                record.len()
+            )));
+        }
+        tidy.write_record(record.iter().take(width)).map_err(Error::usage)?;
+    }
+    tidy.into_inner().map_err(Error::usage)
 }

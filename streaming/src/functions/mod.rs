@@ -12,6 +12,7 @@ mod column;
 mod csv;
 mod json;
 mod malformed;
+mod map;
 mod numbers;
 mod parse;
 mod schema;
@@ -76,12 +77,13 @@ fn call_parser(format: Format, text: Expr, schema: &str, options: &[(&str, &str)
     ScalarUDF::from(Parse::new(format, None)).call([text, lit(schema)].into_iter().chain(options).collect())
 }
 
-pub(crate) fn all() -> [ScalarUDF; 5] {
+pub(crate) fn all() -> [ScalarUDF; 6] {
     [
         Parse::new(Format::Json, None).into(),
         Parse::new(Format::Csv, None).into(),
         to_json::ToJson::default().into(),
         split::Split::default().into(),
+        map::MapFromArrays::default().into(),
         window::Window::default().into(),
     ]
 }

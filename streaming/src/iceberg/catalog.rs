@@ -5,7 +5,6 @@ use std::{fmt, sync::Arc};
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
 use iceberg::{TableCreation, TableIdent, TableRequirement, TableUpdate};
-use iceberg_datafusion::IcebergStaticTableProvider;
 
 use super::{Maintenance, folder::FolderCatalog, rest::RestCatalog, table::Table};
 use crate::{Error, Result, options::Options};
@@ -93,7 +92,7 @@ impl Catalog {
 
     pub(crate) async fn provider(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
         let (_, table) = self.existing(name).await?;
-        Ok(Arc::new(IcebergStaticTableProvider::try_new_from_table(table.for_reading()?).await?))
+        Ok(Arc::new(super::IcebergProvider::new(&table).await?))
     }
 }
 

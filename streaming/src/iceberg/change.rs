@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use iceberg::spec::{
     DataFile, FormatVersion, ManifestContentType, ManifestEntryRef, ManifestFile, ManifestListWriter, ManifestWriter,
-    ManifestWriterBuilder, Operation, PartitionSpecRef, Snapshot, SnapshotSummaryCollector, Summary,
+    ManifestWriterBuilder, Operation, PartitionSpec, PartitionSpecRef, Snapshot, SnapshotSummaryCollector, Summary,
 };
 use uuid::Uuid;
 
@@ -111,13 +111,15 @@ impl Change {
             .ok_or_else(|| Error::storage(format!("the table has no partition spec {spec_id}")))?;
         let (mut writer, schema) =
             (self.writer(table, spec, content, entries.is_closed)?, table.metadata.current_schema());
+        // The summary is kept without partitions, since the crate panics as it names some times before 1970.
+        let uncounted = PartitionSpecRef::new(PartitionSpec::unpartition_spec());
         // Version 1 has no sequence numbers.
         let sequences = |entry: &ManifestEntryRef| {
             let of_data = entry.sequence_number().unwrap_or(0);
             (of_data, entry.file_sequence_number.or(Some(of_data)))
         };
         for file in entries.added {
-            self.files.add_file(file, schema.clone(), spec.clone());
+            self.files.add_file(file, schema.clone(), uncounted.clone());
             // With no sequence number of its own, a file takes the snapshot's.
             writer.add_file(file.clone(), -1)?;
         }
@@ -130,7 +132,7 @@ impl Change {
             )?;
         }
         for (entry, (of_data, of_file)) in entries.removed.iter().map(|entry| (entry, sequences(entry))) {
-            self.files.remove_file(entry.data_file(), schema.clone(), spec.clone());
+            self.files.remove_file(entry.data_file(), schema.clone(), uncounted.clone());
             writer.add_delete_file(entry.data_file().clone(), of_data, of_file)?;
         }
         self.added.push(writer.write_manifest_file().await?);
@@ -153,6 +155,7 @@ impl Change {
     fn summary(&self, table: &Table) -> Summary {
         let mut properties = self.summary.clone();
         properties.extend(self.files.build());
+        properties.retain(|key, _| !key.contains("partition"));
         let before = table.metadata.current_snapshot().map(|parent| &parent.summary().additional_properties);
         for [total, added, removed] in TOTALS {
             let count = |key| properties.get(key).and_then(|count| count.parse::<i64>().ok()).unwrap_or(0);

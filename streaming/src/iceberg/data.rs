@@ -8,7 +8,10 @@ use datafusion::parquet::file::properties::{WriterProperties, WriterPropertiesBu
 use futures::{StreamExt, TryStreamExt};
 use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
 use iceberg::compression::CompressionCodec;
-use iceberg::spec::{DataFile, DataFileFormat, PartitionKey, Struct, TableProperties};
+use iceberg::spec::{
+    DataFile, DataFileFormat, Literal, PartitionKey, PrimitiveLiteral, PrimitiveType, Struct, StructType,
+    TableProperties,
+};
 use iceberg::writer::base_writer::data_file_writer::DataFileWriterBuilder;
 use iceberg::writer::file_writer::location_generator::{
     DefaultFileNameGenerator, DefaultLocationGenerator, LocationGenerator,
@@ -29,13 +32,27 @@ struct Locations(DefaultLocationGenerator);
 
 impl LocationGenerator for Locations {
     fn generate_location(&self, key: Option<&PartitionKey>, file_name: &str) -> String {
-        let path = key.filter(|key| !key.spec().is_unpartitioned()).map(PartitionKey::to_path);
-        let folders = path
-            .iter()
-            .flat_map(|path| path.split('/'))
-            .map(|name| &name[..name.floor_char_boundary(LONGEST_FOLDER_NAME)]);
-        self.0.generate_location(None, &folders.chain([file_name]).collect::<Vec<_>>().join("/"))
+        let folders = key.filter(|key| !key.spec().is_unpartitioned()).map(folders).unwrap_or_default();
+        self.0.generate_location(None, &(folders + file_name))
     }
+}
+
+/// The crate's own function panics on some times before 1970.
+fn folders(key: &PartitionKey) -> String {
+    let (types, mut path) =
+        (key.spec().partition_type(key.schema()).unwrap_or_else(|_| StructType::new(Vec::new())), String::new());
+    for ((field, typed), value) in key.spec().fields().iter().zip(types.fields()).zip(key.data().iter()) {
+        let text = match (typed.field_type.as_primitive_type(), value.and_then(Literal::as_primitive_literal)) {
+            (Some(PrimitiveType::Timestamp | PrimitiveType::Timestamptz), Some(PrimitiveLiteral::Long(micros))) => {
+                chrono::DateTime::from_timestamp_micros(micros)
+                    .map_or_else(|| micros.to_string(), |time| time.to_rfc3339())
+            }
+            _ => field.transform.to_human_string(&typed.field_type, value),
+        };
+        let name = url::form_urlencoded::Serializer::new(String::new()).append_pair(&field.name, &text).finish();
+        path.extend([&name[..name.floor_char_boundary(LONGEST_FOLDER_NAME)], "/"]);
+    }
+    path
 }
 
 /// The table's columns, once it is known that the query's fit them.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use iceberg::spec::{TableMetadata, TableMetadataBuilder};
+use iceberg::spec::{FormatVersion, TableMetadata, TableMetadataBuilder};
 use iceberg::{TableCreation, TableIdent, TableRequirement, TableUpdate};
 
 use super::catalog::{Commit, Tables};
 use super::storage::file_io;
-use super::table::{Table, refs_of};
+use super::table::{References, Refs, Table};
 use crate::files::{self, Files};
 use crate::{Error, Result, options::Options};
 
@@ -23,6 +23,15 @@ pub struct FolderCatalog {
 fn version_of(location: &str) -> Option<u64> {
     let name = files::name_of(location).strip_prefix('v')?;
     ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)?.parse().ok())
+}
+
+fn json(metadata: &TableMetadata, refs: &References) -> serde_json::Result<Vec<u8>> {
+    if metadata.format_version() != FormatVersion::V1 {
+        return serde_json::to_vec(metadata);
+    }
+    let mut whole = serde_json::to_value(metadata)?;
+    whole["refs"] = serde_json::to_value(refs)?;
+    serde_json::to_vec(&whole)
 }
 
 impl FolderCatalog {
@@ -51,16 +60,27 @@ impl FolderCatalog {
             .map(|(version, name)| (version, format!("{folder}/{name}"))))
     }
 
+    async fn read(&self, location: &str) -> Result<(TableMetadata, References)> {
+        // A compressed table is only ever read, which needs no branches.
+        if location.ends_with(ENDINGS[1]) {
+            return Ok((TableMetadata::read_from(&file_io(&self.files), location).await?, References::new()));
+        }
+        let json = self.files.read(location).await?;
+        let refs = serde_json::from_slice::<Refs>(&json).map_err(Error::storage)?.refs.unwrap_or_default();
+        Ok((serde_json::from_slice(&json).map_err(Error::storage)?, refs))
+    }
+
     /// Gives the file's location, or why it may not be the table's newest version.
     async fn publish(
         &self,
         name: &TableIdent,
         version: u64,
         metadata: &TableMetadata,
+        refs: &References,
     ) -> Result<Result<String, Error>> {
         let folder = self.metadata_folder(name);
         let location = format!("{folder}/v{version}{}", ENDINGS[0]);
-        let is_created = self.files.create(&location, serde_json::to_vec(metadata).map_err(Error::storage)?).await?;
+        let is_created = self.files.create(&location, json(metadata, refs).map_err(Error::storage)?).await?;
         // Old versions are deleted, so a writer that is far behind can find the name free.
         if !is_created || self.newest(name).await?.is_some_and(|(newest, _)| newest > version) {
             return Ok(Err(Error::storage(format!("another writer has made version {version}, or a later one"))));
@@ -85,22 +105,15 @@ impl Tables for FolderCatalog {
         {
             return Ok(Some(Table { loaded_ms, ..known.clone() }));
         }
-        let metadata = match TableMetadata::read_from(&file_io(&self.files), &metadata_location).await {
-            Ok(metadata) => Arc::new(metadata),
+        let (metadata, refs) = match self.read(&metadata_location).await {
+            Ok((metadata, refs)) => (Arc::new(metadata), refs),
             // Writers may have gone so far meanwhile that it has been deleted.
             Err(_) if self.newest(name).await?.is_none_or(|(_, newest)| newest != metadata_location) => {
                 return self.load(name, known).await;
             }
-            Err(cause) => return Err(Error::from(cause).context(&metadata_location)),
+            Err(cause) => return Err(cause.context(&metadata_location)),
         };
-        Ok(Some(Table {
-            name: name.clone(),
-            refs: refs_of(&metadata)?,
-            metadata,
-            metadata_location,
-            files: self.files.clone(),
-            loaded_ms,
-        }))
+        Ok(Some(Table { name: name.clone(), refs, metadata, metadata_location, files: self.files.clone(), loaded_ms }))
     }
 
     async fn check_writable(&self, table: &Table) -> Result<()> {
@@ -112,7 +125,7 @@ impl Tables for FolderCatalog {
             )));
         }
         match table.metadata.metadata_compression_codec()? {
-            iceberg::compression::CompressionCodec::None => Ok(()),
+            iceberg::compression::CompressionCodec::None if !table.metadata_location.ends_with(ENDINGS[1]) => Ok(()),
             _ => Err(Error::usage(
                 "a folder catalog cannot safely commit to a table with write.metadata.compression-codec",
             )),
@@ -124,7 +137,7 @@ impl Tables for FolderCatalog {
             location: Some(self.location(name)),
             ..creation
         })?;
-        self.publish(name, 1, &builder.build()?.metadata).await.map(drop)
+        self.publish(name, 1, &builder.build()?.metadata, &References::new()).await.map(drop)
     }
 
     /// The requirements hold for `base`, and only a commit on `base` can take the next version's name.
@@ -140,9 +153,14 @@ impl Tables for FolderCatalog {
             builder = update.apply(builder)?;
         }
         let metadata = Arc::new(builder.build()?.metadata);
-        Ok(match self.publish(&base.name, version_of(&base.metadata_location).unwrap_or(0) + 1, &metadata).await? {
-            Ok(metadata_location) => Commit::Done(Table { metadata, metadata_location, refs, ..base.clone() }),
-            Err(doubt) => Commit::Unsure(doubt),
-        })
+        Ok(
+            match self
+                .publish(&base.name, version_of(&base.metadata_location).unwrap_or(0) + 1, &metadata, &refs)
+                .await?
+            {
+                Ok(metadata_location) => Commit::Done(Table { metadata, metadata_location, refs, ..base.clone() }),
+                Err(doubt) => Commit::Unsure(doubt),
+            },
+        )
     }
 }

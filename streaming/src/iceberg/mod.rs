@@ -7,6 +7,7 @@ mod committer;
 mod create;
 mod data;
 mod folder;
+mod provider;
 mod rest;
 mod storage;
 mod table;
@@ -14,5 +15,6 @@ mod upkeep;
 mod writer;
 
 pub use catalog::Catalog;
+pub(crate) use provider::IcebergProvider;
 pub use upkeep::{Maintenance, MaintenanceReport};
 pub(crate) use writer::IcebergWriter;

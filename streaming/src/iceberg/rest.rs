@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::catalog::{Commit, Tables};
-use super::table::{Table, refs_of};
+use super::table::{Refs, Table};
 use crate::{Error, Result, files::Files, options::Options};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,9 +40,9 @@ struct Config {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Loaded {
+struct Loaded<M = TableMetadata> {
     metadata_location: String,
-    metadata: TableMetadata,
+    metadata: M,
     config: Option<Settings>,
 }
 
@@ -170,9 +170,10 @@ impl RestCatalog {
         with_path(&self.base, ["namespaces", &name.namespace.to_url_string(), "tables"])
     }
 
-    fn table(&self, name: &TableIdent, loaded: Loaded, known: Option<&Table>, loaded_ms: i64) -> Result<Table> {
-        let mut settings = self.settings.clone();
-        let files = match (loaded.config, known) {
+    fn table(&self, name: &TableIdent, answer: &Answer, known: Option<&Table>, loaded_ms: i64) -> Result<Table> {
+        let (loaded, mut settings) = (answer.read::<Loaded>()?, self.settings.clone());
+        let refs = answer.read::<Loaded<Refs>>()?.metadata.refs.unwrap_or_default();
+        let files = match (loaded.config.filter(|config| !config.is_empty()), known) {
             (None, Some(known)) => known.files.clone(),
             (config, _) => {
                 settings.extend(config.unwrap_or_default());
@@ -182,14 +183,7 @@ impl RestCatalog {
             }
         };
         let Loaded { metadata, metadata_location, .. } = loaded;
-        Ok(Table {
-            name: name.clone(),
-            refs: refs_of(&metadata)?,
-            metadata: Arc::new(metadata),
-            metadata_location,
-            files,
-            loaded_ms,
-        })
+        Ok(Table { name: name.clone(), refs, metadata: Arc::new(metadata), metadata_location, files, loaded_ms })
     }
 }
 
@@ -205,7 +199,7 @@ impl Tables for RestCatalog {
                 None => break answer?,
             }
         };
-        (answer.status != StatusCode::NOT_FOUND).then(|| self.table(name, answer.read()?, known, asked_ms)).transpose()
+        (answer.status != StatusCode::NOT_FOUND).then(|| self.table(name, &answer, known, asked_ms)).transpose()
     }
 
     async fn create(&self, name: &TableIdent, creation: TableCreation) -> Result<()> {
@@ -230,12 +224,7 @@ impl Tables for RestCatalog {
             Ok(answer) if answer.status == StatusCode::CONFLICT || answer.is_passing_trouble() => {
                 Commit::Unsure(answer.refusal())
             }
-            Ok(answer) => Commit::Done(self.table(
-                &base.name,
-                Loaded { config: None, ..answer.read()? },
-                Some(base),
-                base.loaded_ms,
-            )?),
+            Ok(answer) => Commit::Done(self.table(&base.name, &answer, Some(base), base.loaded_ms)?),
             Err(error) => Commit::Unsure(error),
         })
     }

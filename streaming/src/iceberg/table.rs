@@ -5,14 +5,17 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::TableIdent;
 use iceberg::spec::{
-    ManifestEntryRef, ManifestFile, ManifestList, Snapshot, SnapshotRef, SnapshotReference, TableMetadata,
+    ManifestEntryRef, ManifestFile, ManifestList, NestedFieldRef, Snapshot, SnapshotRef, SnapshotReference,
+    TableMetadata,
 };
 
 use super::storage::file_io;
-use crate::{Error, Result, files::Files};
+use crate::{Result, files::Files};
 
 /// How many small files are read or deleted at once. On S3 each is mostly waiting.
 pub const FILES_AT_ONCE: usize = 16;
+
+pub type References = BTreeMap<String, SnapshotReference>;
 
 #[derive(Clone)]
 pub struct Table {
@@ -20,20 +23,16 @@ pub struct Table {
     pub metadata: Arc<TableMetadata>,
     pub metadata_location: String,
     /// Its branches and tags.
-    pub refs: BTreeMap<String, SnapshotReference>,
+    pub refs: References,
     pub files: Files,
     /// A moment at which it was the newest version, in milliseconds since 1970.
     pub loaded_ms: i64,
 }
 
-/// The crate shows a table's branches and tags only in its JSON.
-pub fn refs_of(metadata: &TableMetadata) -> Result<BTreeMap<String, SnapshotReference>> {
-    #[derive(serde::Deserialize)]
-    struct Refs {
-        refs: Option<BTreeMap<String, SnapshotReference>>,
-    }
-    let parsed = serde_json::to_vec(metadata).and_then(|json| serde_json::from_slice::<Refs>(&json));
-    Ok(parsed.map_err(Error::storage)?.refs.unwrap_or_default())
+/// A table's branches and tags, from its JSON. The crate does not show them, and in format version 1 drops them.
+#[derive(serde::Deserialize)]
+pub struct Refs {
+    pub refs: Option<References>,
 }
 
 impl Table {
@@ -41,6 +40,18 @@ impl Table {
         let table = iceberg::table::Table::builder().identifier(self.name.clone()).metadata(self.metadata.clone());
         let table = table.metadata_location(&self.metadata_location).file_io(file_io(&self.files)).readonly(true);
         Ok(table.runtime(iceberg::Runtime::try_current()?).disable_cache().build()?)
+    }
+
+    /// The ids of the fields whose types have changed.
+    pub fn widened_fields(&self) -> Vec<i32> {
+        let current = self.metadata.current_schema();
+        #[allow(clippy::disallowed_methods, reason = "the order does not matter")]
+        let earlier = self.metadata.schemas_iter().flat_map(|schema| schema.field_id_to_fields().values());
+        let has_changed = |old: &&NestedFieldRef| {
+            old.field_type.is_primitive()
+                && current.field_by_id(old.id).is_some_and(|new| new.field_type != old.field_type)
+        };
+        earlier.filter(has_changed).map(|old| old.id).collect()
     }
 
     /// A snapshot and then its parents, as far as they have not expired.

@@ -12,11 +12,10 @@ use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, Tabl
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned, stream::RecordBatchStreamAdapter};
 use futures::{StreamExt, TryStreamExt, stream};
-use iceberg_datafusion::IcebergStaticTableProvider;
 use parking_lot::Mutex;
 
 use super::{Lane, Lanes};
-use crate::{Error, Result};
+use crate::{Error, Result, iceberg::IcebergProvider};
 
 /// Makes the rows, with only the given columns.
 type Supply = Box<dyn FnOnce(SchemaRef) -> Lanes + Send>;
@@ -62,7 +61,7 @@ impl Stage {
     /// Moves files and Iceberg tables into memory. Read for each batch, they could change shape or go, and a join would
     /// then silently match nothing.
     pub async fn hold_static_tables(&mut self, state: &SessionState) -> Result<()> {
-        for table in [scans::<ListingTable>(&self.plan), scans::<IcebergStaticTableProvider>(&self.plan)].concat() {
+        for table in [scans::<ListingTable>(&self.plan), scans::<IcebergProvider>(&self.plan)].concat() {
             let rows =
                 datafusion::physical_plan::collect(table.scan(state, None, &[], None).await?, state.task_ctx()).await?;
             let rows = rows.iter().map(|rows| crate::conform::batch(rows, &table.schema())).collect::<Result<_>>()?;

@@ -60,10 +60,22 @@ pub fn rewrite(expr: &mut Expr) -> Result<()> {
             return Err(Error::usage(format!("{name} is not supported: use from_json")));
         }
         // Options as plain arguments are known at planning.
-        ("from_json" | "from_csv" | "to_json", [_, .., last]) if name_of(last).as_deref() == Some("map") => {
-            let options = arguments(last).map(std::mem::take).unwrap_or_default();
-            args.pop();
-            args.extend(options);
+        ("from_json" | "from_csv" | "to_json", [_, .., last])
+            if name_of(last).as_deref() == Some("map_from_arrays") =>
+        {
+            let sides = arguments(last).into_iter().flatten().filter_map(plain).filter_map(arguments);
+            if let [names, values] = &sides.map(|side| side.clone()).collect::<Vec<_>>()[..] {
+                args.pop();
+                args.extend(names.iter().zip(values).flat_map(|(name, value)| [name.clone(), value.clone()]));
+            }
+        }
+        ("map", [first, _, ..]) if !matches!(first, Expr::Array(_)) => {
+            let side =
+                |skipped| call("make_array", values.iter().skip(skipped).step_by(2).map(|value| (**value).clone()));
+            if !values.len().is_multiple_of(2) {
+                return Err(Error::usage("map takes pairs of a key and a value"));
+            }
+            *expr = call("map_from_arrays", [side(0), side(1)]);
         }
         ("date_format" | "to_timestamp" | "to_date" | "unix_timestamp", [_, pattern]) => {
             // DataFusion's own patterns have percent signs.

@@ -47,6 +47,7 @@ async fn names_ignore_letter_case_and_results_keep_it() -> Outcome {
             "SELECT struct(upper(topic) AS u, k.*, 2 * 3) AS s FROM (SELECT topic FROM kafka) k".to_owned(),
             r#"{"s":{"u":"IN","topic":"in","col3":6}}"#,
         ),
+        ("SELECT map('a', offset, 'b', 7) AS m FROM kafka".to_owned(), r#"{"m":{"a":0,"b":7}}"#),
         (
             "SELECT split('a1b22', '[0-9]+') AS a, split('abc', '') AS b, split('a,b,c', ',', 2) AS c FROM kafka"
                 .to_owned(),
@@ -104,8 +105,8 @@ async fn a_filter_keeps_rows_from_the_expressions_after_it() -> Outcome {
 #[tokio::test]
 async fn a_static_table_is_read_once_in_whichever_way_it_is_separated() -> Outcome {
     let (lab, memory) = (Lab::new(1), MemorySink::new());
-    let late_text: String = (0..3000).map(|id| format!("{id};{}\n", if id < 2999 { "1" } else { "A7" })).collect();
-    std::fs::write(lab.path("codes.csv"), format!(" id ; code\n{late_text}"))?;
+    let late_text: String = (0..3000).map(|id| format!("{id}; {};\n", if id < 2999 { "1" } else { "A7" })).collect();
+    std::fs::write(lab.path("codes.csv"), format!(" id ; code;\n  \n{late_text};;\n"))?;
     let (session, _) = lab.session(&[])?;
     session.create_table_from("codes", lab.path("codes.csv")).await?;
     let joined = session.sql(&format!("SELECT code FROM ({IDS}) JOIN codes USING (id)")).await?;
@@ -114,7 +115,17 @@ async fn a_static_table_is_read_once_in_whichever_way_it_is_separated() -> Outco
     lab.send(["2999"]);
     query.process_all_available().await?;
     assert_eq!(take(&memory), ["A7"]);
-    assert_fails(session.create_table_from("codes", lab.path("codes.csv")).await, ErrorKind::Usage, "codes.csv");
+    assert_fails(
+        session.create_table_from("codes", lab.path("codes.csv")).await,
+        ErrorKind::Usage,
+        "codes.csv: it is empty",
+    );
+    std::fs::write(lab.path("codes.csv"), "A title\nid,code\n")?;
+    assert_fails(
+        session.create_table_from("codes", lab.path("codes.csv")).await,
+        ErrorKind::Usage,
+        "line 2 has 2 fields",
+    );
     Ok(())
 }
 

@@ -273,3 +273,81 @@ async fn upkeep_that_is_raced_and_killed_loses_nothing() {
     let ids: BTreeSet<_> = lab.select("SELECT id FROM db.t").await.into_iter().collect();
     assert_eq!((ids, rows_in_each_snapshot(&lab).await.pop()), (numbers(0..sent).into_iter().collect(), Some(sent)));
 }
+
+#[tokio::test]
+async fn a_tag_survives_in_format_version_1() {
+    let lab = Lab::new(1);
+    commit(&lab, 0..0, table(&lab).option(KEEP, 2)).await;
+    edit(&lab, |table| {
+        let (schema, spec) = (table["schemas"][0].clone(), json!([]));
+        (table["format-version"], table["schema"], table["partition-spec"]) = (1.into(), schema, spec);
+    });
+    commit(&lab, 0..1, table(&lab)).await;
+    edit(&lab, |table| table["refs"]["release"] = json!({"type": "tag", "snapshot-id": table["current-snapshot-id"]}));
+    commit(&lab, 1..6, table(&lab)).await;
+    assert_eq!(
+        (sorted(rows_in_each_snapshot(&lab).await), &metadata(&lab)["refs"]["release"]["type"]),
+        (vec![1, 5, 6], &json!("tag"))
+    );
+}
+
+#[tokio::test]
+async fn a_compacted_file_waits_for_its_writers_grace_however_old_it_is() -> Outcome {
+    let lab = Lab::new(1);
+    let sink = || table(&lab).option(KEEP, 1).option("table.write.metadata.previous-versions-max", 1);
+    commit(&lab, 0..5, sink().option("table.write.metadata.delete-after-commit.enabled", false)).await;
+    let maintain = || lab.warehouse().maintain("db.t").orphan_age(Duration::ZERO);
+    assert_eq!((maintain().run().await?.files_compacted, count(&lab, "data", "")), (5, 6));
+    commit(&lab, 5..7, sink().option("gracePeriod", "1 day")).await;
+    commit(&lab, 7..8, sink().option("gracePeriod", "0s")).await;
+    let report = maintain().run().await?;
+    assert_eq!((report.deleted.len(), report.files_in_grace), (0, 5));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_table_whose_partition_column_was_widened_is_read_rightly_and_left_alone() -> Outcome {
+    let lab = Lab::new(1);
+    commit(&lab, 0..2, table(&lab).partition_by(["id"])).await;
+    edit(&lab, |table| {
+        let mut wider = table["schemas"][0].clone();
+        (wider["schema-id"], wider["fields"][0]["type"]) = (1.into(), "long".into());
+        (table["schemas"], table["current-schema-id"]) = (json!([table["schemas"][0], wider]), 1.into());
+    });
+    commit(&lab, 1..2, table(&lab)).await;
+    assert_eq!(lab.select("SELECT count(*) FROM db.t WHERE id = 1").await, ["2"]);
+    assert_eq!(
+        lab.warehouse().maintain("db.t").run().await?.left_alone,
+        Some("a partition column has changed its type")
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_time_before_1970_as_a_partition_and_a_bad_retention_property_stop_nothing() -> Outcome {
+    let lab = Lab::new(1);
+    lab.send(["1"]);
+    let sink = table(&lab).partition_by(["at"]).option("table.history.expire.max-snapshot-age-ms", "1h");
+    to_end(lab.writer(&[], "SELECT CAST('1969-12-31 23:59:58.5' AS TIMESTAMP) AS at, offset FROM kafka", sink).await?)
+        .await?;
+    assert_eq!(lab.select("SELECT at FROM db.t").await, ["1969-12-31T23:59:58.500Z"]);
+    assert!(lab.warehouse().maintain("db.t").run().await?.left_alone.is_some());
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn maintain_finishes_beside_a_busy_writer() -> Outcome {
+    let lab = Lab::new(1);
+    lab.send(numbers(0..5000));
+    let (tell, mut batches) = tokio::sync::watch::channel(0);
+    let writer = lab.writer(&[("maxOffsetsPerTrigger", "1")], IDS, table(&lab).option(KEEP, 20)).await?;
+    let query = writer.on_progress(move |report| tell.send(report.batch_id).unwrap_or_default()).start().await?;
+    batches.wait_for(|batch| *batch > 22).await?;
+    for _ in 0..3 {
+        assert!(lab.warehouse().maintain("db.t").run().await?.deleted.is_empty());
+    }
+    query.stop().await?;
+    let count = *batches.borrow() + 1;
+    assert_eq!(lab.select(TALLY).await, [format!("{count}|{count}")]);
+    Ok(())
+}

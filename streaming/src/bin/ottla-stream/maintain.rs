@@ -15,7 +15,7 @@ pub struct Maintain {
     /// Change nothing, and list the files that would be deleted
     #[arg(long)]
     dry_run: bool,
-    /// How long a data file outlives its last snapshot, so that readers can finish [default: 1h]
+    /// How long a data file outlives its last snapshot, so that readers can finish [default: its writer's, or 1h]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     grace_period: Option<Duration>,
     /// How old an unreferenced file must be. It must be longer than any write takes [default: 3d]

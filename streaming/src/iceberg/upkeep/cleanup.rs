@@ -17,7 +17,7 @@ use crate::{Result, files::name_of};
 const DELETES_METADATA: &str = "write.metadata.delete-after-commit.enabled";
 
 pub struct Cleanup {
-    pub grace: Duration,
+    grace: Duration,
     /// For retained snapshots, sorted checksums of their manifests' names. One that matches by chance only keeps a file.
     manifests_of: BTreeMap<i64, Vec<u32>>,
 }
@@ -88,7 +88,7 @@ impl Cleanup {
             };
             manifests.retain(|_, (checksum, _)| held.binary_search(checksum).is_err());
         }
-        trash::add(table, &data).await?;
+        trash::add(table, &data, self.grace).await?;
         let lists = expired.iter().map(|snapshot| snapshot.manifest_list().to_owned());
         table.delete(manifests.into_keys().chain(lists).collect()).await
     }
@@ -136,9 +136,13 @@ async fn freed_data(
     Ok(freed.into_values().map(str::to_owned).collect())
 }
 
+pub fn keeps_metadata(table: &Table) -> bool {
+    table.metadata.properties().get(DELETES_METADATA).is_some_and(|value| value.eq_ignore_ascii_case("false"))
+}
+
 /// The metadata files that have dropped out of the table's log of them.
 fn stale_metadata(before: &Table, table: &Table) -> Vec<String> {
-    if table.metadata.properties().get(DELETES_METADATA).is_some_and(|value| value.eq_ignore_ascii_case("false")) {
+    if keeps_metadata(table) {
         return Vec::new();
     }
     let kept: BTreeSet<_> = table.metadata.metadata_log().iter().map(|entry| name_of(&entry.metadata_file)).collect();

@@ -1,11 +1,11 @@
 //! Upkeep on demand.
 
-use std::{fmt, time::Duration};
+use std::{collections::BTreeSet, fmt, time::Duration};
 
 use super::rewrite::{Rewrite, Rewritten, Scope};
 use super::{DEFAULT_GRACE, TRIES, cleanup::Cleanup, obstacle, orphans, retention, trash};
 use crate::iceberg::committer::Committer;
-use crate::{Catalog, Error, Result};
+use crate::{Catalog, Error, Result, files::name_of};
 
 /// As Iceberg's own procedure has it.
 const DEFAULT_ORPHAN_AGE: Duration = Duration::from_secs(3 * 86_400);
@@ -26,7 +26,7 @@ pub struct Maintenance {
     catalog: Catalog,
     table: String,
     is_dry_run: bool,
-    grace: Duration,
+    grace: Option<Duration>,
     orphan_age: Duration,
     listener: Listener,
 }
@@ -54,7 +54,7 @@ pub struct MaintenanceReport {
 
 impl Maintenance {
     pub(crate) fn new(catalog: Catalog, table: &str) -> Self {
-        let (grace, orphan_age) = (DEFAULT_GRACE, DEFAULT_ORPHAN_AGE);
+        let (grace, orphan_age) = (None, DEFAULT_ORPHAN_AGE);
         Self {
             catalog,
             table: table.to_owned(),
@@ -70,9 +70,10 @@ impl Maintenance {
         Self { is_dry_run, ..self }
     }
 
-    /// How long a data file outlives the last snapshot that has it, so that a reader can finish. The default is an hour.
+    /// How long a data file outlives the last snapshot that has it, so that a reader can finish. The default is
+    /// the period of whoever expired that snapshot, and here an hour.
     pub fn grace_period(self, grace: Duration) -> Self {
-        Self { grace, ..self }
+        Self { grace: Some(grace), ..self }
     }
 
     /// How old a file that nothing refers to must be. The default is three days. It must be longer than any write to the
@@ -111,12 +112,15 @@ impl Maintenance {
             report.snapshots_expired = retention::expiring(&committer.table, manifests > 0)?.len();
         } else {
             committer.commit(None, |_| Ok(())).await?;
-            report.snapshots_expired = Cleanup::new(self.grace).run(&mut committer).await?;
+            report.snapshots_expired = Cleanup::new(self.grace.unwrap_or(DEFAULT_GRACE)).run(&mut committer).await?;
         }
 
+        // The trash is read last, since a running writer adds to it.
+        let mut orphans = self.orphans(&mut committer).await?;
         let (due, waiting) = trash::contents(&committer.table, self.grace).await?;
+        let in_trash: BTreeSet<_> = due.iter().chain(&waiting).map(|file| name_of(file)).collect();
+        orphans.retain(|file| !in_trash.contains(name_of(file)));
         report.files_in_grace = waiting.len();
-        let orphans = self.orphans(&mut committer, &[&due[..], &waiting].concat()).await?;
         if !self.is_dry_run {
             trash::empty(&committer.table, self.grace).await?;
             let mut advance = self.step("deleting files", orphans.len());
@@ -152,20 +156,15 @@ impl Maintenance {
     }
 
     /// A running writer may expire a snapshot while it is being looked through.
-    async fn orphans(&mut self, committer: &mut Committer, spared: &[String]) -> Result<Vec<String>> {
+    async fn orphans(&mut self, committer: &mut Committer) -> Result<Vec<String>> {
         let (age, mut tries) = (self.orphan_age, 1..TRIES);
         committer.reload().await?;
         loop {
-            let table = committer.table.clone();
-            let found = orphans::find(
-                &table,
-                spared,
-                age,
-                &mut self.step("reading snapshots", table.metadata.snapshots().len()),
-            )
-            .await;
+            let current = committer.table.metadata.current_snapshot_id();
+            let count = committer.table.metadata.snapshots().len();
+            let found = orphans::find(committer, age, &mut self.step("reading snapshots", count)).await;
             match found {
-                Err(error) if tries.next().is_some() => committer.excuse(error).await?,
+                Err(_) if committer.table.metadata.current_snapshot_id() != current && tries.next().is_some() => {}
                 outcome => return outcome,
             }
         }

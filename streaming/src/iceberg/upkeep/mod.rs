@@ -32,7 +32,16 @@ const MANIFESTS_PER_ROUND: usize = 32;
 /// Why a table must be left alone.
 pub(super) fn obstacle(table: &Table, manifests: &[ManifestFile]) -> Option<&'static str> {
     let properties = table.metadata.table_properties();
+    let (widened, spec) = (table.widened_fields(), table.metadata.default_partition_spec());
     let obstacles = [
+        (
+            spec.fields().iter().any(|field| widened.contains(&field.source_id)),
+            "a partition column has changed its type",
+        ),
+        (
+            properties.max_snapshot_age_ms().is_err() || properties.min_snapshots_to_keep().is_err(),
+            "a history.expire property is not a number",
+        ),
         (manifests.iter().any(|manifest| manifest.content == ManifestContentType::Deletes), "it has delete files"),
         (table.metadata.format_version() > FormatVersion::V2, "its rows have a lineage (format version 3)"),
         (!matches!(properties.encryption_key_id(), Ok(None)), "it is encrypted"),
@@ -64,7 +73,7 @@ impl Upkeep {
         }
         self.cleanup.run(committer).await?;
         if self.commits.is_multiple_of(MANIFESTS_PER_ROUND) {
-            trash::empty(&committer.table, self.cleanup.grace).await?;
+            trash::empty(&committer.table, None).await?;
         }
         (self.commits, self.commits_since_round) = (self.commits + 1, self.commits_since_round + 1);
 

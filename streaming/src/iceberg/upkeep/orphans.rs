@@ -1,13 +1,33 @@
 //! Finding the files in a table's folders that nothing refers to.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{cmp::Reverse, collections::BTreeSet, time::Duration};
 
 use futures::TryStreamExt;
+use iceberg::spec::Snapshot;
 
-use crate::{Error, Result, files::name_of, iceberg::table::Table};
+use super::cleanup::keeps_metadata;
+use crate::iceberg::{committer::Committer, table::Table};
+use crate::{Error, Result, files::name_of};
+
+/// Adds the names of a snapshot's files. Those that it lists as deleted count, since they have yet to reach the trash.
+async fn add_files_of(table: &Table, snapshot: &Snapshot, names: &mut BTreeSet<String>) -> Result<()> {
+    let mut unseen = table.manifests(snapshot).await?;
+    unseen.retain(|manifest| !names.contains(name_of(&manifest.manifest_path)));
+    let mut entries = table.entries(unseen.clone())?;
+    while let Some(entries) = entries.try_next().await? {
+        names.extend(entries.iter().map(|entry| name_of(entry.file_path()).to_owned()));
+    }
+    let own = unseen.iter().map(|manifest| &*manifest.manifest_path).chain([snapshot.manifest_list()]);
+    names.extend(own.map(|location| name_of(location).to_owned()));
+    Ok(())
+}
 
 /// The names of the files that the table needs. `advance` is told of each snapshot that has been looked through.
-async fn needed(table: &Table, advance: &mut (dyn FnMut(usize) + Send)) -> Result<BTreeSet<String>> {
+async fn needed(
+    table: &Table,
+    committer: &mut Committer,
+    advance: &mut (dyn FnMut(usize) + Send),
+) -> Result<BTreeSet<String>> {
     let metadata = &table.metadata;
     let statistics = metadata
         .statistics_iter()
@@ -21,15 +41,18 @@ async fn needed(table: &Table, advance: &mut (dyn FnMut(usize) + Send)) -> Resul
         .chain(statistics);
     let mut names: BTreeSet<_> =
         own.map(|location| name_of(location).to_owned()).chain(["version-hint.text".to_owned()]).collect();
-    for snapshot in metadata.snapshots().cloned().collect::<Vec<_>>() {
-        names.insert(name_of(snapshot.manifest_list()).to_owned());
-        let mut unseen = table.manifests(&snapshot).await?;
-        unseen.retain(|manifest| names.insert(name_of(&manifest.manifest_path).to_owned()));
-        let mut entries = table.entries(unseen)?;
-        while let Some(entries) = entries.try_next().await? {
-            names.extend(
-                entries.iter().filter(|entry| entry.is_alive()).map(|entry| name_of(entry.file_path()).to_owned()),
-            );
+    let mut snapshots: Vec<_> = metadata.snapshots().cloned().collect();
+    snapshots.sort_by_key(|snapshot| {
+        (Some(snapshot.snapshot_id()) != metadata.current_snapshot_id(), Reverse(snapshot.timestamp_ms()))
+    });
+    for snapshot in snapshots {
+        if let Err(error) = add_files_of(table, &snapshot, &mut names).await {
+            // A running writer may have expired an old one, and cleans up after it. What later ones keep is in the current.
+            committer.reload().await?;
+            let id = snapshot.snapshot_id();
+            if Some(id) == metadata.current_snapshot_id() || committer.table.metadata.snapshot_by_id(id).is_some() {
+                return Err(error);
+            }
         }
         advance(1);
     }
@@ -52,13 +75,12 @@ async fn is_foreign(table: &Table, metadata_file: &str) -> Result<bool> {
 
 /// Only the table's own `data` and `metadata` folders are searched. A younger file may belong to a commit in flight.
 pub async fn find(
-    table: &Table,
-    spared: &[String],
+    committer: &mut Committer,
     age: Duration,
     advance: &mut (dyn FnMut(usize) + Send),
 ) -> Result<Vec<String>> {
-    let (mut needed, mut orphans) = (needed(table, advance).await?, Vec::new());
-    needed.extend(spared.iter().map(|location| name_of(location).to_owned()));
+    let table = &committer.table.clone();
+    let (needed, mut orphans) = (needed(table, committer, advance).await?, Vec::new());
     let made_by = table.loaded_ms - crate::options::micros(age) / 1000;
     for folder in
         ["data", "metadata"].map(|folder| format!("{}/{folder}", table.metadata.location().trim_end_matches('/')))
@@ -66,7 +88,7 @@ pub async fn find(
         for location in table.files.list(&folder).await?.into_iter().map(|path| format!("{folder}/{path}")) {
             let name = name_of(&location);
             // Every table in a folder catalog has the same names for these.
-            if name.ends_with(".metadata.json") && is_foreign(table, &location).await? {
+            if name.ends_with(".metadata.json") && (is_foreign(table, &location).await? || keeps_metadata(table)) {
                 continue;
             }
             // Hadoop's checksums go with their files.

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use iceberg::spec::{DataFile, DataFileFormat, ManifestContentType, ManifestEntryRef, ManifestFile, Operation};
+use iceberg::spec::{
+    DataFile, DataFileFormat, ManifestContentType, ManifestEntryRef, ManifestFile, Operation, PrimitiveType,
+};
 
 use super::compact::compact;
 use crate::iceberg::change::{Change, Entries, is_named_ours};
@@ -90,6 +92,15 @@ impl Rewrite {
                 false => plan.settled.push(entry),
             }
         }
+        // Only a partition that is a span of time is never written to again.
+        let is_by_time = table.metadata.default_partition_spec().fields().iter().any(|field| {
+            let source = table
+                .metadata
+                .current_schema()
+                .field_by_id(field.source_id)
+                .and_then(|source| source.field_type.as_primitive_type());
+            matches!(source, Some(PrimitiveType::Date | PrimitiveType::Timestamp | PrimitiveType::Timestamptz))
+        });
         for files in partitions.into_values() {
             let is_cold =
                 files.iter().all(|file| file.snapshot_id().and_then(|id| table.metadata.snapshot_by_id(id)).is_none());
@@ -107,14 +118,19 @@ impl Rewrite {
             } else {
                 FAN_IN as usize
             };
-            for tier in tiers.into_values() {
-                match tier.len() >= fewest {
-                    true if budget > 0 => {
-                        budget = budget.saturating_sub(tier.iter().map(|file| file.file_size_in_bytes()).sum());
-                        plan.groups.push(tier);
-                    }
-                    false if is_last_merge => plan.settled.extend(tier),
-                    _ => plan.active.extend(tier),
+            for mut tier in tiers.into_values() {
+                if tier.len() >= fewest && budget > 0 {
+                    let fits = |file: &&ManifestEntryRef| {
+                        budget = budget.saturating_sub(file.file_size_in_bytes());
+                        budget > 0
+                    };
+                    let count = tier.iter().take_while(fits).count().max(fewest);
+                    plan.groups.push(tier.drain(..count).collect());
+                    plan.active.extend(tier);
+                } else if tier.len() < fewest && is_last_merge && is_by_time {
+                    plan.settled.extend(tier);
+                } else {
+                    plan.active.extend(tier);
                 }
             }
         }

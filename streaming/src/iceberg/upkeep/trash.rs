@@ -1,6 +1,7 @@
 //! Data files that no snapshot has any more, waiting for the readers that began before then to finish.
 //!
-//! Each list is a file `_ottla/trash/MILLISECONDS-UUID.json` in the table's folder, so that any later run can finish it.
+//! Each list is a file `_ottla/trash/MADE-GRACE-UUID.json` in the table's folder, with both in milliseconds, so that any
+//! later run can finish it.
 
 use std::time::Duration;
 
@@ -15,15 +16,25 @@ struct List {
     files: Vec<String>,
 }
 
+fn millis(time: Duration) -> i64 {
+    crate::options::micros(time) / 1000
+}
+
 fn folder(table: &Table) -> String {
     format!("{}/_ottla/trash", table.metadata.location().trim_end_matches('/'))
 }
 
-pub async fn add(table: &Table, files: &[String]) -> Result<()> {
+pub async fn add(table: &Table, files: &[String], grace: Duration) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    let location = format!("{}/{}-{}.json", folder(table), chrono::Utc::now().timestamp_millis(), uuid::Uuid::new_v4());
+    let location = format!(
+        "{}/{}-{}-{}.json",
+        folder(table),
+        chrono::Utc::now().timestamp_millis(),
+        millis(grace),
+        uuid::Uuid::new_v4()
+    );
     table
         .files
         .replace(
@@ -33,10 +44,14 @@ pub async fn add(table: &Table, files: &[String]) -> Result<()> {
         .await
 }
 
-/// Each list's location, with whether it has waited for `grace`.
-async fn lists(table: &Table, grace: Duration) -> Result<Vec<(String, bool)>> {
-    let (folder, due) = (folder(table), chrono::Utc::now().timestamp_millis() - crate::options::micros(grace) / 1000);
-    let dated = |name: String| Some((format!("{folder}/{name}"), name.split_once('-')?.0.parse::<i64>().ok()? <= due));
+/// Each list's location, with whether it has waited for `grace`, or with none for its own.
+async fn lists(table: &Table, grace: Option<Duration>) -> Result<Vec<(String, bool)>> {
+    let (folder, now) = (folder(table), chrono::Utc::now().timestamp_millis());
+    let dated = |name: String| {
+        let mut numbers = name.split('-').map(|number| number.parse::<i64>().ok());
+        let (made, own) = (numbers.next()??, numbers.next()??);
+        Some((format!("{folder}/{name}"), made.saturating_add(grace.map_or(own, millis)) <= now))
+    };
     Ok(table.files.list(&folder).await?.into_iter().filter_map(dated).collect())
 }
 
@@ -50,8 +65,8 @@ async fn read(table: &Table, location: &str) -> Result<Vec<String>> {
         .unwrap_or_default())
 }
 
-/// Deletes the files that have waited for `grace`.
-pub async fn empty(table: &Table, grace: Duration) -> Result<()> {
+/// Deletes the files that have waited long enough.
+pub async fn empty(table: &Table, grace: Option<Duration>) -> Result<()> {
     for (location, _) in lists(table, grace).await?.into_iter().filter(|(_, is_due)| *is_due) {
         table.delete(read(table, &location).await?).await?;
         table.files.delete(&location).await?;
@@ -59,8 +74,8 @@ pub async fn empty(table: &Table, grace: Duration) -> Result<()> {
     Ok(())
 }
 
-/// The files that have waited for `grace`, and then those that have not.
-pub async fn contents(table: &Table, grace: Duration) -> Result<(Vec<String>, Vec<String>)> {
+/// The files that have waited long enough, and then those that have not.
+pub async fn contents(table: &Table, grace: Option<Duration>) -> Result<(Vec<String>, Vec<String>)> {
     let (mut due, mut waiting) = (Vec::new(), Vec::new());
     for (location, is_due) in lists(table, grace).await? {
         if is_due { &mut due } else { &mut waiting }.extend(read(table, &location).await?);
