@@ -7,7 +7,7 @@ use std::{any::Any, ffi::OsString, future::pending, net::IpAddr};
 
 use anyhow::{Context, Result, anyhow};
 use ottla::signal::{Signal, Signals};
-use ottla_mock_broker::{BrokerConfig, Cluster, Error, compose::Compose, security::TestCa};
+use ottla_mock_broker::{BrokerConfig, Cluster, Error, KafkaVersion, compose::Compose, security::TestCa};
 use tokio::process::{Child, Command};
 
 use crate::interrupt::Interrupt;
@@ -45,6 +45,9 @@ struct ClusterOptions {
     /// The address on which to serve a Compose file's ports
     #[arg(long, value_name = "IP", requires = "compose", default_value = "127.0.0.1")]
     bind: IpAddr,
+    /// Offer only the request versions of this Kafka release: 2.8, 3.9 or 4.4
+    #[arg(long, value_name = "RELEASE", default_value_t, conflicts_with = "compose")]
+    pose_as: KafkaVersion,
     /// The most records to hold, in MiB; past it, writes are refused
     #[arg(long, value_name = "MIB", default_value_t = 4000)]
     memory_limit: usize,
@@ -78,6 +81,7 @@ impl ClusterOptions {
         let builder = Cluster::builder()
             .port(self.port.unwrap_or(default_port))
             .brokers(self.brokers)
+            .pose_as(self.pose_as)
             .memory_limit(self.memory_limit.saturating_mul(1 << 20));
         let builder = self.settings.iter().fold(builder, |builder, (key, value)| builder.set(key, value));
         let mut builder =

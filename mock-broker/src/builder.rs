@@ -7,7 +7,7 @@ use crate::security::Secrets;
 #[cfg(feature = "tls")]
 use crate::security::{Identity, TestCa};
 use crate::shell::{DeadPort, Site};
-use crate::{BrokerConfig, Cluster, Error, Result, SimHost};
+use crate::{BrokerConfig, Cluster, Error, KafkaVersion, Result, SimHost};
 
 /// The most brokers in one cluster.
 const MOST_BROKERS: usize = 1000;
@@ -36,6 +36,7 @@ pub struct ClusterBuilder {
     port: Option<u16>,
     pub(crate) topics: Vec<TopicPlan>,
     pub(crate) memory_limit: usize,
+    pub(crate) version: KafkaVersion,
     pub(crate) secrets: Secrets,
     pub(crate) acls: Vec<Acl>,
 }
@@ -56,6 +57,7 @@ impl ClusterBuilder {
             port: None,
             topics: Vec::new(),
             memory_limit: 4000 << 20,
+            version: KafkaVersion::default(),
             secrets: Secrets::default(),
             acls: Vec::new(),
         }
@@ -121,6 +123,12 @@ impl ClusterBuilder {
     /// The most bytes of records to hold. Past it, writes are refused and nothing is dropped. The default is 4000 MiB.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.memory_limit = bytes;
+        self
+    }
+
+    /// Offers only the request versions and features of an older release, so that clients act as they would with it.
+    pub fn pose_as(mut self, version: KafkaVersion) -> Self {
+        self.version = version;
         self
     }
 
@@ -204,6 +212,10 @@ impl ClusterBuilder {
                 plan.settings.set_default("transaction.state.log.min.isr", 1);
                 plan.settings.set_default("group.initial.rebalance.delay.ms", 0);
                 plan.settings.set_default("group.consumer.heartbeat.interval.ms", 100);
+            }
+            if self.version < KafkaVersion::V4_4 {
+                plan.settings.set("transaction.version", 0);
+                plan.settings.set_default("log.message.timestamp.after.max.ms", i64::MAX);
             }
             plans.push(plan);
         }

@@ -28,6 +28,7 @@ pub mod faults;
 mod handle;
 mod images;
 mod machine;
+mod release;
 pub mod security;
 mod shell;
 pub mod sim;
@@ -40,6 +41,7 @@ pub use error::{Error, Result};
 pub use handle::{Cluster, GroupInfo, ListenerInfo, MemberInfo, StoredRecord, Wait};
 pub use machine::SeenRequest;
 pub use ottla_protocol::{AnyRequest, AnyResponse, ApiKey, ErrorCode};
+pub use release::KafkaVersion;
 pub use sim::{SimHost, SimNetwork};
 
 /// Locks a mutex whether or not it is poisoned, so that one failed test does not panic again in a `Drop`.

@@ -187,6 +187,7 @@ apis! {
     66 ListTransactions 0..=2, flexible 0: ListTransactionsRequest => ListTransactionsResponse;
     68 ConsumerGroupHeartbeat 0..=1, flexible 0: ConsumerGroupHeartbeatRequest => ConsumerGroupHeartbeatResponse;
     69 ConsumerGroupDescribe 0..=1, flexible 0: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse;
+    75 DescribeTopicPartitions 0..=0, flexible 0: DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse;
 }
 
 impl fmt::Display for ApiKey {

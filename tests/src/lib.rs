@@ -1,5 +1,6 @@
 //! What the tests here and the interop tests share.
 
+pub mod conformance;
 pub mod log;
 pub mod members;
 pub mod raw;

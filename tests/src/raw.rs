@@ -4,7 +4,8 @@ use bytes::Bytes;
 use ottla::net::read_frame;
 use ottla_protocol::batch::{BatchBuilder, ProducerStamp};
 use ottla_protocol::{
-    Compression, Compressor, FrameBuffer, Request, RequestHeader, decode_response, encode_request, messages::*,
+    AnyRequest, AnyResponse, ApiKey, Compression, Compressor, FrameBuffer, Request, RequestHeader, decode_any_response,
+    decode_response, messages::*,
 };
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 
@@ -19,12 +20,22 @@ impl Raw {
     /// Connects to the first of some addresses.
     pub async fn connect(addresses: &str) -> Outcome<Self> {
         let stream = TcpStream::connect(addresses.split(',').next().unwrap_or_default()).await?;
+        stream.set_nodelay(true)?;
         Ok(Self { stream, frames: FrameBuffer::new(1 << 28) })
     }
 
     pub async fn send<R: Request>(&mut self, version: i16, request: &R) -> Outcome {
-        let mut frame = encode_request(&RequestHeader::new::<R>(version, 1, "raw"), request)?;
-        Ok(self.stream.write_all_buf(&mut frame).await?)
+        self.send_any(version, &request.clone().into()).await
+    }
+
+    pub async fn send_any(&mut self, version: i16, request: &AnyRequest) -> Outcome {
+        let header =
+            RequestHeader { api: request.api(), version, correlation_id: 1, client_id: Some("raw".to_owned()) };
+        Ok(self.stream.write_all_buf(&mut request.encode(&header)?).await?)
+    }
+
+    pub async fn receive_any(&mut self, api: ApiKey, version: i16) -> Outcome<AnyResponse> {
+        Ok(decode_any_response(&read_frame(&mut self.stream, &mut self.frames).await?, api, version)?.1)
     }
 
     pub async fn receive<R: Request>(&mut self, version: i16) -> Outcome<R::Response> {

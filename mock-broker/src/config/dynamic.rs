@@ -84,10 +84,11 @@ pub fn apply_changes(
                 }
                 items.join(",")
             }
+            (_, None) => return Err(Refusal::new(ErrorCode::INVALID_REQUEST, format_args!("{name} has no value"))),
             _ => {
                 return Err(Refusal::new(
-                    ErrorCode::INVALID_REQUEST,
-                    format_args!("{name} has no value, or no known operation"),
+                    ErrorCode::UNKNOWN_SERVER_ERROR,
+                    format_args!("there is no operation {operation}"),
                 ));
             }
         };

@@ -87,6 +87,7 @@ pub struct Key {
 
 pub const FOR_EVER: &str = "9223372036854775807";
 pub const CLEANUP_POLICIES: Kind = Kind::ListOf(&["compact", "delete"]);
+pub const COMPRESSION_TYPES: Kind = Kind::OneOf(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"]);
 pub const TIMESTAMP_TYPES: Kind = Kind::OneOf(&["CreateTime", "LogAppendTime"]);
 
 macro_rules! broker_keys {
@@ -102,6 +103,7 @@ broker_keys! {
     "auto.create.topics.enable": Flag => "true",
     "broker.id": Int(-1),
     "broker.rack": Text,
+    "compression.type": COMPRESSION_TYPES => "producer",
     "controller.listener.names": Text,
     "controller.quorum.bootstrap.servers": Text,
     "controller.quorum.voters": Text,
@@ -115,10 +117,23 @@ broker_keys! {
     "inter.broker.listener.name": Text,
     "listener.security.protocol.map": Text,
     "listeners": Text,
+    "log.cleaner.backoff.ms": Long(0) => "15000",
+    "log.cleaner.delete.retention.ms": Long(0) => "86400000",
+    "log.cleaner.max.compaction.lag.ms": Long(1) => FOR_EVER,
+    "log.cleaner.min.cleanable.ratio": Ratio => "0.5",
+    "log.cleaner.min.compaction.lag.ms": Long(0) => "0",
     "log.cleanup.policy": CLEANUP_POLICIES => "delete",
     "log.message.timestamp.after.max.ms": Long(0) => "3600000",
     "log.message.timestamp.before.max.ms": Long(0) => FOR_EVER,
     "log.message.timestamp.type": TIMESTAMP_TYPES => "CreateTime",
+    "log.retention.bytes": Long(i64::MIN) => "-1",
+    "log.retention.check.interval.ms": Long(1) => "300000",
+    "log.retention.hours": Int(i32::MIN as i64) => "168",
+    "log.retention.minutes": Int(i32::MIN as i64),
+    "log.retention.ms": Long(i64::MIN),
+    "log.roll.hours": Int(1) => "168",
+    "log.roll.ms": Long(1),
+    "log.segment.bytes": Int(14) => "1073741824",
     "message.max.bytes": Int(0) => "1048588",
     "min.insync.replicas": Int(1) => "1",
     "node.id": Int(-1),

@@ -2,59 +2,60 @@
 
 use std::collections::BTreeMap;
 
-use ottla_protocol::messages::DescribeConfigsResourceResult as Described;
+use ottla_protocol::Compression;
+use ottla_protocol::messages::{DescribeConfigsResourceResult as Described, DescribeConfigsSynonym};
 
-use super::keys::{CLEANUP_POLICIES, FOR_EVER, Key, Kind, Settings, TIMESTAMP_TYPES};
+use super::keys::{CLEANUP_POLICIES, COMPRESSION_TYPES, FOR_EVER, Key, Kind, Settings, TIMESTAMP_TYPES};
 use crate::error::{Refusal, require};
 
 macro_rules! topic_keys {
-    ($($name:literal: $kind:expr => $default:expr $(, from $broker:literal)?;)*) => {
-        /// Each with the broker setting that gives it its default, if that takes effect here.
-        const TOPIC_KEYS: &[(Key, Option<&str>)] = {
+    ($($name:literal: $kind:expr => $default:expr $(, from $($broker:literal)|+)?;)*) => {
+        /// Each with the broker settings that give it its default, the strongest first.
+        const TOPIC_KEYS: &[(Key, &[&str])] = {
             use Kind::*;
-            &[$((Key { name: $name, kind: $kind, default: Some($default) }, [$(Some($broker),)? None][0]),)*]
+            &[$((Key { name: $name, kind: $kind, default: Some($default) }, &[$($($broker),+)?]),)*]
         };
     };
 }
 
 topic_keys! {
     "cleanup.policy": CLEANUP_POLICIES => "delete", from "log.cleanup.policy";
-    "compression.gzip.level": Int(-1) => "-1";
-    "compression.lz4.level": Int(1) => "9";
-    "compression.type": OneOf(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"]) => "producer";
-    "compression.zstd.level": Int(-131_072) => "3";
-    "delete.retention.ms": Long(0) => "86400000";
+    "compression.gzip.level": Int(-1) => "-1", from "compression.gzip.level";
+    "compression.lz4.level": Int(1) => "9", from "compression.lz4.level";
+    "compression.type": COMPRESSION_TYPES => "producer", from "compression.type";
+    "compression.zstd.level": Int(-131_072) => "3", from "compression.zstd.level";
+    "delete.retention.ms": Long(0) => "86400000", from "log.cleaner.delete.retention.ms";
     "errors.deadletterqueue.group.enable": Flag => "false";
-    "file.delete.delay.ms": Long(0) => "60000";
-    "flush.messages": Long(1) => FOR_EVER;
+    "file.delete.delay.ms": Long(0) => "60000", from "log.segment.delete.delay.ms";
+    "flush.messages": Long(1) => FOR_EVER, from "log.flush.interval.messages";
     "flush.ms": Long(0) => FOR_EVER;
     "follower.replication.throttled.replicas": ListOf(&[]) => "";
-    "index.interval.bytes": Int(0) => "4096";
+    "index.interval.bytes": Int(0) => "4096", from "log.index.interval.bytes";
     "leader.replication.throttled.replicas": ListOf(&[]) => "";
-    "local.retention.bytes": Long(-2) => "-2";
-    "local.retention.ms": Long(-2) => "-2";
-    "max.compaction.lag.ms": Long(1) => FOR_EVER;
-    "max.decompressed.message.bytes": Int(1) => "2147483639";
+    "local.retention.bytes": Long(-2) => "-2", from "log.local.retention.bytes";
+    "local.retention.ms": Long(-2) => "-2", from "log.local.retention.ms";
+    "max.compaction.lag.ms": Long(1) => FOR_EVER, from "log.cleaner.max.compaction.lag.ms";
+    "max.decompressed.message.bytes": Int(1) => "2147483639", from "max.decompressed.message.bytes";
     "max.message.bytes": Int(0) => "1048588", from "message.max.bytes";
     "message.timestamp.after.max.ms": Long(0) => "3600000", from "log.message.timestamp.after.max.ms";
     "message.timestamp.before.max.ms": Long(0) => FOR_EVER, from "log.message.timestamp.before.max.ms";
     "message.timestamp.type": TIMESTAMP_TYPES => "CreateTime", from "log.message.timestamp.type";
-    "min.cleanable.dirty.ratio": Ratio => "0.5";
-    "min.compaction.lag.ms": Long(0) => "0";
+    "min.cleanable.dirty.ratio": Ratio => "0.5", from "log.cleaner.min.cleanable.ratio";
+    "min.compaction.lag.ms": Long(0) => "0", from "log.cleaner.min.compaction.lag.ms";
     "min.insync.replicas": Int(1) => "1", from "min.insync.replicas";
-    "preallocate": Flag => "false";
-    "remote.copy.lag.bytes": Long(-1) => "-1";
-    "remote.copy.lag.ms": Long(-1) => "0";
+    "preallocate": Flag => "false", from "log.preallocate";
+    "remote.copy.lag.bytes": Long(-1) => "-1", from "log.remote.copy.lag.bytes";
+    "remote.copy.lag.ms": Long(-1) => "0", from "log.remote.copy.lag.ms";
     "remote.log.copy.disable": Flag => "false";
     "remote.log.delete.on.disable": Flag => "false";
     "remote.storage.enable": Flag => "false";
-    "retention.bytes": Long(i64::MIN) => "-1";
-    "retention.ms": Long(-1) => "604800000";
-    "segment.bytes": Int(1_048_576) => "1073741824";
-    "segment.index.bytes": Int(4) => "10485760";
+    "retention.bytes": Long(i64::MIN) => "-1", from "log.retention.bytes";
+    "retention.ms": Long(-1) => "604800000", from "log.retention.ms" | "log.retention.minutes" | "log.retention.hours";
+    "segment.bytes": Int(1_048_576) => "1073741824", from "log.segment.bytes";
+    "segment.index.bytes": Int(4) => "10485760", from "log.index.size.max.bytes";
     "segment.jitter.ms": Long(0) => "0";
-    "segment.ms": Long(1) => "604800000";
-    "unclean.leader.election.enable": Flag => "false";
+    "segment.ms": Long(1) => "604800000", from "log.roll.ms" | "log.roll.hours";
+    "unclean.leader.election.enable": Flag => "false", from "unclean.leader.election.enable";
 }
 
 /// The values set on a topic, and those that every write needs, ready parsed.
@@ -68,6 +69,17 @@ pub struct TopicSettings {
     pub log_append_time: bool,
     /// How far a record's time may be before and after the broker's.
     pub timestamp_slack: (i64, i64),
+    /// `None` keeps the producer's codec.
+    pub compression: Option<Compression>,
+    /// Only a limit that somebody set applies, so that a test's records can have any timestamps.
+    pub retention_ms: Option<i64>,
+    pub retention_bytes: Option<i64>,
+    pub segment_ms: i64,
+    pub segment_bytes: i64,
+    /// The least and the most time for which a record stays uncompacted.
+    pub compaction_lag: (i64, i64),
+    pub dirty_ratio: f64,
+    pub tombstone_ms: i64,
 }
 
 impl TopicSettings {
@@ -88,8 +100,15 @@ impl TopicSettings {
                 );
             }
         }
-        let values: BTreeMap<_, _> = settings.all(broker).map(|(key, value, _)| (key.name, value.to_owned())).collect();
+        let values: BTreeMap<_, _> = settings.all(broker).map(|(key, value, _)| (key.name, value)).collect();
         let number = |name| values[name].parse::<i64>().unwrap_or(0);
+        check_together(&values, number)?;
+        let is_set =
+            |name| settings.all(broker).any(|(key, _, source)| key.name == name && source != Described::FROM_DEFAULT);
+        let limit = |name| {
+            Some(number(name))
+                .filter(|limit| *limit >= 0 && is_set(name) && values["cleanup.policy"].contains("delete"))
+        };
         Ok(Self {
             max_batch_bytes: number("max.message.bytes") as usize,
             min_in_sync: number("min.insync.replicas") as usize,
@@ -97,6 +116,18 @@ impl TopicSettings {
             deletes: values["cleanup.policy"].contains("delete") || values["cleanup.policy"].is_empty(),
             log_append_time: values["message.timestamp.type"] == "LogAppendTime",
             timestamp_slack: (number("message.timestamp.before.max.ms"), number("message.timestamp.after.max.ms")),
+            compression: values["compression.type"].replace("uncompressed", "none").parse().ok(),
+            retention_ms: limit("retention.ms"),
+            retention_bytes: limit("retention.bytes"),
+            segment_ms: number("segment.ms").min(if values["cleanup.policy"].contains("compact") {
+                number("max.compaction.lag.ms")
+            } else {
+                i64::MAX
+            }),
+            segment_bytes: number("segment.bytes"),
+            compaction_lag: (number("min.compaction.lag.ms"), number("max.compaction.lag.ms")),
+            dirty_ratio: values["min.cleanable.dirty.ratio"].parse().unwrap_or_default(),
+            tombstone_ms: number("delete.retention.ms"),
             own: settings.own,
         })
     }
@@ -114,14 +145,69 @@ impl TopicSettings {
         Self::new(values.iter().map(|(name, value)| (&**name, Some(&**value))), broker)
     }
 
+    /// Whether retention may drop its records.
+    pub fn expires(&self) -> bool {
+        self.retention_ms.is_some() || self.retention_bytes.is_some()
+    }
+
     /// Each setting, its value in force, and where that comes from.
-    pub fn all<'a>(&'a self, broker: &'a Settings) -> impl Iterator<Item = (Key, &'a str, i8)> {
-        TOPIC_KEYS.iter().map(|(key, inherited)| {
-            match (self.own.get(key.name), inherited.and_then(|name| broker.given(name))) {
-                (Some(own), _) => (*key, &**own, Described::FROM_TOPIC),
-                (None, Some(inherited)) => (*key, inherited, Described::FROM_BROKER_FILE),
-                (None, None) => (*key, key.default.unwrap_or_default(), Described::FROM_DEFAULT),
+    pub fn all<'a>(&'a self, broker: &'a Settings) -> impl Iterator<Item = (Key, String, i8)> {
+        TOPIC_KEYS.iter().map(|(key, _)| match self.synonyms(key.name, broker).into_iter().next() {
+            Some(DescribeConfigsSynonym { name, value: Some(value), source }) => {
+                (*key, in_millis(&name, value), source)
             }
+            _ => (*key, key.default.unwrap_or_default().to_owned(), Described::FROM_DEFAULT),
         })
     }
+
+    /// The values that a setting could take, the strongest first.
+    pub fn synonyms(&self, name: &str, broker: &Settings) -> Vec<DescribeConfigsSynonym> {
+        let Some((key, inherited)) = TOPIC_KEYS.iter().find(|(key, _)| key.name == name) else { return Vec::new() };
+        let synonym = |name: &str, value: &str, source| DescribeConfigsSynonym {
+            name: name.to_owned(),
+            value: Some(value.to_owned()),
+            source,
+        };
+        let mut found = Vec::from_iter(self.own.get(name).map(|own| synonym(name, own, Described::FROM_TOPIC)));
+        let default = key.default.unwrap_or_default();
+        // Kafka's controller copies this one into the cluster's settings.
+        if name == "min.insync.replicas" {
+            found.push(synonym(name, broker.given(name).unwrap_or(default), Described::FROM_CLUSTER));
+        }
+        found.extend(
+            inherited.iter().filter_map(|name| Some(synonym(name, broker.given(name)?, Described::FROM_BROKER_FILE))),
+        );
+        if let [only] = inherited {
+            found.push(synonym(only, default, Described::FROM_DEFAULT));
+        }
+        found
+    }
+}
+
+/// A broker may give a time in hours or minutes.
+fn in_millis(name: &str, value: String) -> String {
+    let unit = [(".hours", 3_600_000), (".minutes", 60_000)].into_iter().find(|(ending, _)| name.ends_with(ending));
+    unit.zip(value.parse::<i64>().ok()).map_or(value, |((_, millis), count)| (count * millis).max(-1).to_string())
+}
+
+/// The rules that a setting's type does not express.
+fn check_together(values: &BTreeMap<&str, String>, number: impl Fn(&'static str) -> i64) -> Result<(), Refusal> {
+    for (name, most) in [("compression.gzip.level", 9), ("compression.lz4.level", 17), ("compression.zstd.level", 22)] {
+        require!(number(name) <= most, INVALID_CONFIG, "{name} is at most {most}");
+    }
+    require!(number("compression.gzip.level") != 0, INVALID_CONFIG, "compression.gzip.level is 1 to 9, or -1");
+    require!(
+        number("min.compaction.lag.ms") <= number("max.compaction.lag.ms"),
+        INVALID_CONFIG,
+        "min.compaction.lag.ms is above max.compaction.lag.ms"
+    );
+    require!(values["remote.storage.enable"] == "false", INVALID_CONFIG, "the broker has no tiered storage");
+    for name in ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"] {
+        let is_pair = |entry: &str| {
+            entry.split_once(':').is_some_and(|(a, b)| a.bytes().chain(b.bytes()).all(|byte| byte.is_ascii_digit()))
+        };
+        let is_sound = values[name] == "*" || values[name].split_terminator(',').all(is_pair);
+        require!(is_sound, INVALID_CONFIG, "{name} is `*` or a list of PARTITION:BROKER");
+    }
+    Ok(())
 }

@@ -104,7 +104,10 @@ impl Cluster {
     /// Keeps only the last record of each key in a partition, whatever its topic's `cleanup.policy`. Offsets do not change.
     pub fn compact(&self, topic: &str, partition: i32) -> Result<()> {
         self.steer(topic, partition, None, |partition| {
-            partition.log.compact(&partition.producers).map_err(|error| Refusal::new(ErrorCode::CORRUPT_MESSAGE, error))
+            partition
+                .log
+                .compact(&partition.producers, i64::MAX, 0)
+                .map_err(|error| Refusal::new(ErrorCode::CORRUPT_MESSAGE, error))
         })
     }
 

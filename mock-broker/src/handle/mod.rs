@@ -77,6 +77,7 @@ impl Cluster {
         let (clock, seed) = site.clock_and_seed();
         let cluster_id = configs.iter().find_map(|config| config.get("cluster.id")).map(String::from);
         let mut machine = Machine::new(cluster_id, (first.id, first.settings.clone()), builder.memory_limit, seed);
+        machine.version = builder.version;
         machine.scram_users = builder.secrets.scram_credentials()?;
         machine.authorizer.iter_mut().for_each(|authorizer| authorizer.acls.extend(builder.acls.iter().cloned()));
         let shell = Shell::new(machine, clock);

@@ -56,7 +56,7 @@ fn operation_of(api: ApiKey, resource: ResourceType) -> Operation {
         (DescribeGroups | ConsumerGroupDescribe | DescribeTransactions | ListTransactions | ListGroups, _) => {
             Operation::Describe
         }
-        (ConsumerGroupHeartbeat, ResourceType::Topic) => Operation::Describe,
+        (ConsumerGroupHeartbeat | DescribeTopicPartitions, ResourceType::Topic) => Operation::Describe,
         (DescribeConfigs, _) => Operation::DescribeConfigs,
         (AlterConfigs | IncrementalAlterConfigs, _) => Operation::AlterConfigs,
         (CreatePartitions, _) => Operation::Alter,
@@ -79,6 +79,15 @@ impl Machine {
 
     /// Whether the caller may do to something what the request's API does to it.
     pub fn authorize(&self, call: Call, resource: ResourceType, name: &str) -> Result<(), ErrorCode> {
+        // For these, a right over the cluster stands for one over every topic.
+        let anywhere = match call.api {
+            ApiKey::DeleteTopics => Some(Operation::Delete),
+            ApiKey::OffsetForLeaderEpoch => Some(Operation::ClusterAction),
+            _ => None,
+        };
+        if anywhere.is_some_and(|operation| self.may(call, operation, ResourceType::Cluster, Acl::CLUSTER).is_ok()) {
+            return Ok(());
+        }
         self.may(call, operation_of(call.api, resource), resource, name)
     }
 

@@ -8,9 +8,9 @@ use crate::error::{Refusal, require};
 /// A batch that is whole and well formed, and what its topic's rules will need to know.
 pub struct Checked {
     pub batch: RecordBatch<Vec<u8>>,
-    /// The smallest and largest of its records' timestamps, each with its record's index, leaving out -1.
-    pub timestamps: Option<[(i64, usize); 2]>,
-    pub first_without_key: Option<usize>,
+    /// The smallest and largest of its records' timestamps, leaving out -1.
+    pub timestamps: Option<[i64; 2]>,
+    pub lacks_a_key: bool,
 }
 
 /// One partition's batch after the checks.
@@ -50,7 +50,7 @@ fn only_batch(bytes: &[u8], version: i16) -> Result<RecordBatch<&[u8]>, Refusal>
         .ok_or_else(|| Refusal::new(ErrorCode::INVALID_RECORD, "the partition has no whole batch"))?
         .map_err(refusal)?;
     require!(
-        batch.compression() != Ok(Compression::Zstd) || version >= 7,
+        version >= 7 || batch.compression().map_err(refusal)? != Compression::Zstd,
         UNSUPPORTED_COMPRESSION_TYPE,
         "zstd needs Produce v7"
     );
@@ -78,30 +78,23 @@ fn check_content(
         "the batch has a producer id and no sequence number"
     );
 
-    let (mut earliest, mut latest, mut first_without_key) = ((i64::MAX, 0), (i64::MIN, 0), None);
+    let (mut earliest, mut latest, mut lacks_a_key) = (i64::MAX, i64::MIN, false);
     for (index, record) in batch.records(decompressor, scratch).map_err(refusal)?.enumerate() {
         let record = record.map_err(refusal)?;
         require!(record.offset == index as i64, INVALID_RECORD, "the offsets in the batch are not consecutive");
-        if record.key.is_none() {
-            first_without_key.get_or_insert(index);
-        }
-        if record.timestamp < earliest.0 && record.timestamp != -1 {
-            earliest = (record.timestamp, index);
-        }
-        if record.timestamp > latest.0 && record.timestamp != -1 {
-            latest = (record.timestamp, index);
+        lacks_a_key |= record.key.is_none();
+        if record.timestamp != -1 {
+            (earliest, latest) = (earliest.min(record.timestamp), latest.max(record.timestamp));
         }
     }
-    Ok(Checked {
-        batch: batch.to_mut(),
-        timestamps: (earliest.0 <= latest.0).then_some([earliest, latest]),
-        first_without_key,
-    })
+    Ok(Checked { batch: batch.to_mut(), timestamps: (earliest <= latest).then_some([earliest, latest]), lacks_a_key })
 }
 
-fn refusal(error: BatchError) -> Refusal {
+pub fn refusal(error: BatchError) -> Refusal {
     let code = match error {
         BatchError::Magic(0 | 1) | BatchError::Records => ErrorCode::INVALID_RECORD,
+        // Kafka has no code for these, and a retry would not help.
+        BatchError::UnknownCodec(_) | BatchError::Codec { .. } => ErrorCode::UNKNOWN_SERVER_ERROR,
         _ => ErrorCode::CORRUPT_MESSAGE,
     };
     Refusal::new(code, error)

@@ -19,6 +19,8 @@ pub struct Log {
     start: i64,
     end: i64,
     bytes: usize,
+    /// Kafka still finds the newest record after DeleteRecords has passed it, since its segment stays.
+    newest_deleted: Option<Found>,
 }
 
 /// A record found by its time.
@@ -70,8 +72,16 @@ impl Log {
 
     /// A batch that straddles the new start stays whole.
     pub fn advance_start(&mut self, offset: i64) {
+        self.newest_deleted = None;
         self.start = self.start.max(offset);
         self.replace(self.batches_from(self.start).cloned().collect());
+    }
+
+    /// As [`advance_start`](Self::advance_start), for DeleteRecords.
+    pub fn hide_before(&mut self, offset: i64) {
+        let newest = self.newest();
+        self.advance_start(offset);
+        self.newest_deleted = newest.filter(|found| found.offset < self.start);
     }
 
     /// Drops the batches that end after `offset`.
@@ -120,7 +130,9 @@ impl Log {
         })
     }
 
-    pub fn max_timestamp(&self) -> Option<i64> {
-        self.entries.back().map(|last| last.max_timestamp_so_far)
+    /// The first record that has the largest timestamp.
+    pub fn newest(&self) -> Option<Found> {
+        let kept = self.entries.back().and_then(|last| self.find_time(last.max_timestamp_so_far));
+        kept.into_iter().chain(self.newest_deleted).max_by_key(|found| found.timestamp)
     }
 }

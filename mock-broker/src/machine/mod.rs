@@ -18,6 +18,7 @@ mod settings;
 mod subjects;
 mod topics;
 mod transactions;
+mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +26,7 @@ use ottla::net::Address;
 use ottla_protocol::sasl::scram::{Credential, Hash};
 use ottla_protocol::{AnyResponse, ErrorCode, Uuid};
 
+pub(crate) use apis::fit_to_version;
 pub(crate) use call::{Call, ConnectionId, Injected, Reply, Scope};
 pub(crate) use groups::{Group, Membership, Surroundings, partition_for};
 pub(crate) use intake::{Intake, check_batch, check_request};
@@ -33,6 +35,7 @@ pub use requests::SeenRequest;
 pub(crate) use subjects::Subjects;
 pub(crate) use topics::{NewTopic, OFFSETS_TOPIC};
 
+use crate::KafkaVersion;
 use crate::config::{DynamicSettings, Settings};
 
 #[derive(Debug)]
@@ -53,6 +56,7 @@ impl Broker {
 
 pub(crate) struct Machine {
     pub cluster_id: String,
+    pub version: KafkaVersion,
     pub brokers: BTreeMap<i32, Broker>,
     /// The first broker's settings, which stand for the cluster's.
     pub settings: Settings,
@@ -66,6 +70,7 @@ pub(crate) struct Machine {
     pub groups: groups::Groups,
     pub transactions: transactions::Transactions,
     sessions: sessions::Sessions,
+    upkeep: upkeep::Upkeep,
     pub requests: requests::RequestLog,
     /// Connections whose waiting request should be asked again.
     pub woken: BTreeSet<ConnectionId>,
@@ -81,6 +86,8 @@ impl Machine {
         let mut rng = fastrand::Rng::with_seed(seed);
         Self {
             cluster_id: cluster_id.unwrap_or_else(|| new_id(&mut rng).to_string()),
+            version: KafkaVersion::default(),
+            upkeep: upkeep::Upkeep::default(),
             brokers: BTreeMap::new(),
             settings: first.1.clone(),
             authorizer: authorizer::Authorizer::new(&first.1),
@@ -103,12 +110,13 @@ impl Machine {
 
     /// When the next timeout falls due.
     pub fn next_alarm(&self) -> Option<i64> {
-        self.groups.next_alarm().into_iter().chain(self.transactions.next_alarm()).min()
+        [self.groups.next_alarm(), self.transactions.next_alarm(), self.upkeep.next_alarm()].into_iter().flatten().min()
     }
 
     pub fn ring_alarms(&mut self, now: i64) {
         self.ring_group_alarms(now);
         self.ring_transaction_alarms(now);
+        self.ring_upkeep_alarms(now);
     }
 
     pub fn live_brokers(&self) -> impl Iterator<Item = (i32, &Broker)> {

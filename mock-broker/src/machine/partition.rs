@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ottla_protocol::ErrorCode;
+use ottla_protocol::{Decompressor, ErrorCode};
 
+use super::intake::{Checked, refusal};
 use super::producers::{Appended, Producers};
-use super::{ConnectionId, intake::Checked, log::Log, reassignment::Reassignment};
+use super::{ConnectionId, log::Log, reassignment::Reassignment, upkeep::Segments};
 use crate::config::TopicSettings;
 use crate::error::{Refusal, require};
 
@@ -27,20 +28,76 @@ pub struct Partition {
     pub behind: BTreeMap<i32, i64>,
     pub reassignment: Option<Reassignment>,
     pub log: Log,
+    pub segments: Segments,
     pub producers: Producers,
     /// Connections with a fetch that waits for this partition.
     pub waiting: BTreeSet<ConnectionId>,
 }
 
-/// Why a batch was refused, and which of its records is to blame, if one is.
+/// Why a batch was refused.
 pub struct Rejection {
     pub refusal: Refusal,
-    pub record: Option<usize>,
+    /// The records that are to blame, each by its place in the batch.
+    pub records: Vec<(usize, Refusal)>,
+    /// Where the log starts, if the batch got that far, and otherwise -1.
+    pub log_start: i64,
 }
 
 impl<T: Into<Refusal>> From<T> for Rejection {
     fn from(refusal: T) -> Self {
-        Self { refusal: refusal.into(), record: None }
+        Self { refusal: refusal.into(), records: Vec::new(), log_start: -1 }
+    }
+}
+
+impl Rejection {
+    pub fn in_log(self, log: &Log) -> Self {
+        let is_told = !matches!(self.refusal.code, ErrorCode::CORRUPT_MESSAGE | ErrorCode::MESSAGE_TOO_LARGE);
+        Self { log_start: if is_told { log.start() } else { -1 }, ..self }
+    }
+}
+
+pub fn check_size(size: usize, settings: &TopicSettings) -> Result<(), Refusal> {
+    let most = settings.max_batch_bytes;
+    require!(
+        size <= most,
+        MESSAGE_TOO_LARGE,
+        "the batch takes {size} bytes, and the topic's max.message.bytes is {most}"
+    );
+    Ok(())
+}
+
+/// Applies the topic's rules for keys and timestamps. The records are read again only if one breaks them.
+fn check_records(checked: &Checked, settings: &TopicSettings, now: i64) -> Result<(), Rejection> {
+    let Checked { batch, timestamps, lacks_a_key } = checked;
+    let allowed = now.saturating_sub(settings.timestamp_slack.0)..=now.saturating_add(settings.timestamp_slack.1);
+    let check = |lacks_key: bool, time: i64| {
+        require!(!(lacks_key && settings.compacted), INVALID_RECORD, "a compacted topic takes no record without a key");
+        if settings.log_append_time || time == -1 {
+            require!(
+                !batch.has_log_append_time(),
+                INVALID_TIMESTAMP,
+                "only a broker may mark a batch as LogAppendTime"
+            );
+        } else {
+            require!(
+                allowed.contains(&time),
+                INVALID_TIMESTAMP,
+                "the timestamp {time} is outside the topic's range of {allowed:?}"
+            );
+        }
+        Ok(())
+    };
+    if timestamps.unwrap_or([-1; 2]).into_iter().all(|time| check(*lacks_a_key, time).is_ok()) {
+        return Ok(());
+    }
+    let (mut decompressor, mut scratch) = (Decompressor::default(), Vec::new());
+    let records = batch.records(&mut decompressor, &mut scratch).map_err(refusal)?.flatten().enumerate();
+    let records: Vec<_> = records
+        .filter_map(|(index, record)| Some((index, check(record.key.is_none(), record.timestamp).err()?)))
+        .collect();
+    match records.iter().min_by_key(|(_, refusal)| refusal.code != ErrorCode::INVALID_TIMESTAMP).cloned() {
+        Some((_, refusal)) => Err(Rejection { records, ..refusal.into() }),
+        None => Ok(()),
     }
 }
 
@@ -82,43 +139,22 @@ impl Partition {
 
     /// Applies the topic's rules, and appends the batch unless it is a duplicate.
     pub fn append(&mut self, checked: Checked, settings: &TopicSettings, now: i64) -> Result<Appended, Rejection> {
-        let Checked { mut batch, timestamps, first_without_key } = checked;
-        let blame = |record, code, message: String| {
-            Err(Rejection { refusal: Refusal::new(code, message), record: Some(record) })
-        };
-        if let Some(record) = first_without_key.filter(|_| settings.compacted) {
-            return blame(
-                record,
-                ErrorCode::INVALID_RECORD,
-                "a compacted topic takes no record without a key".to_owned(),
-            );
-        }
-        let allowed = now.saturating_sub(settings.timestamp_slack.0)..=now.saturating_add(settings.timestamp_slack.1);
-        if let Some((time, record)) =
-            timestamps.into_iter().flatten().find(|(time, _)| !settings.log_append_time && !allowed.contains(time))
-        {
-            return blame(
-                record,
-                ErrorCode::INVALID_TIMESTAMP,
-                format!("the timestamp {time} is outside the topic's range of {allowed:?}"),
-            );
-        }
-        if batch.has_log_append_time() {
-            return blame(
-                0,
-                ErrorCode::INVALID_TIMESTAMP,
-                "only a broker may mark a batch as LogAppendTime".to_owned(),
-            );
+        check_records(&checked, settings, now)?;
+        let Checked { mut batch, timestamps, .. } = checked;
+        if let Some(wanted) = settings.compression.filter(|wanted| batch.compression() != Ok(*wanted)) {
+            batch = batch.recompressed(wanted).map_err(refusal)?;
+            check_size(batch.as_bytes().len(), settings)?;
         }
         let (stamp, records) = (batch.stamp(), batch.record_count());
         if let Some(before) = self.producers.check(stamp, records)? {
-            return Ok(before);
+            return Ok(Appended { is_duplicate: true, ..before });
         }
         // Some clients leave the header's largest timestamp unset, and lookups by time rely on it.
         let max_timestamp =
-            if settings.log_append_time { now } else { timestamps.map_or(-1, |[_, (latest, _)]| latest) };
+            if settings.log_append_time { now } else { timestamps.map_or(-1, |[_, latest]| latest.max(-1)) };
         batch.set_max_timestamp(max_timestamp, settings.log_append_time);
-        let appended = Appended { base_offset: self.log.append(batch, self.leader_epoch), max_timestamp };
+        let appended =
+            Appended { base_offset: self.log.append(batch, self.leader_epoch), max_timestamp, is_duplicate: false };
         self.producers.remember(stamp, records, appended);
         Ok(appended)
     }

@@ -17,6 +17,7 @@ const REMEMBERED_BATCHES: usize = 5;
 pub struct Appended {
     pub base_offset: i64,
     pub max_timestamp: i64,
+    pub is_duplicate: bool,
 }
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ struct Producer {
     /// The first offset of its open transaction.
     open: Option<i64>,
     epoch: i16,
+    last_timestamp: i64,
+    has_marker: bool,
     /// Each batch's first sequence number and the one after its last.
     recent: VecDeque<((i32, i32), Appended)>,
 }
@@ -51,16 +54,24 @@ impl Producers {
         let mut producers = Self::default();
         for batch in log.batches_from(0) {
             if let Some(marker) = batch.marker() {
-                producers.end_transaction(batch.stamp(), marker, batch.base_offset());
+                producers.end_transaction(batch.stamp(), marker, batch.base_offset(), batch.max_timestamp());
                 continue;
             }
             producers.remember(
                 batch.stamp(),
                 batch.last_offset_delta() + 1,
-                Appended { base_offset: batch.base_offset(), max_timestamp: batch.max_timestamp() },
+                Appended {
+                    base_offset: batch.base_offset(),
+                    max_timestamp: batch.max_timestamp(),
+                    is_duplicate: false,
+                },
             );
         }
         producers
+    }
+
+    pub fn knows(&self, id: i64) -> bool {
+        self.by_id.contains_key(&id)
     }
 
     /// Where the batch went before, if it is a duplicate.
@@ -99,6 +110,7 @@ impl Producers {
             return;
         }
         let producer = self.by_id.entry(stamp.id).or_default().in_epoch(stamp.epoch);
+        producer.last_timestamp = appended.max_timestamp;
         if producer.recent.len() == REMEMBERED_BATCHES {
             producer.recent.pop_front();
         }
@@ -108,8 +120,10 @@ impl Producers {
         }
     }
 
-    pub fn end_transaction(&mut self, stamp: ProducerStamp, marker: Marker, offset: i64) {
-        let Some(first) = self.by_id.entry(stamp.id).or_default().in_epoch(stamp.epoch).open.take() else { return };
+    pub fn end_transaction(&mut self, stamp: ProducerStamp, marker: Marker, offset: i64, time: i64) {
+        let producer = self.by_id.entry(stamp.id).or_default().in_epoch(stamp.epoch);
+        (producer.last_timestamp, producer.has_marker) = (time, true);
+        let Some(first) = producer.open.take() else { return };
         self.open.remove(&first);
         if marker == Marker::Abort {
             let stable_after = self.stable_end(offset + 1);
@@ -147,8 +161,8 @@ impl Producers {
             producer_id: *id,
             producer_epoch: producer.epoch.into(),
             last_sequence: producer.recent.back().map_or(-1, |((_, next), _)| next.wrapping_sub(1) & i32::MAX),
-            last_timestamp: producer.recent.back().map_or(-1, |(_, appended)| appended.max_timestamp),
-            coordinator_epoch: -1,
+            last_timestamp: producer.last_timestamp,
+            coordinator_epoch: if producer.has_marker { 0 } else { -1 },
             current_txn_start_offset: producer.open.unwrap_or(-1),
         };
         self.by_id.iter().map(describe).collect()

@@ -23,6 +23,7 @@ struct Entry {
 
 struct Session {
     broker: i32,
+    uses_ids: bool,
     next_epoch: i32,
     last_used: i64,
     turns: u64,
@@ -100,6 +101,9 @@ impl Sessions {
             if request.session_epoch != session.next_epoch {
                 return Err(ErrorCode::INVALID_FETCH_SESSION_EPOCH);
             }
+            if session.uses_ids != (call.version >= 13) {
+                return Err(ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR);
+            }
             (session.next_epoch, session.last_used) = (session.next_epoch.checked_add(1).unwrap_or(1), call.now);
             session.update(request);
         }
@@ -120,6 +124,10 @@ impl Sessions {
         rng: &mut fastrand::Rng,
     ) {
         response.session_id = match request.session_epoch {
+            1.. if self.0.get(&request.session_id).is_some_and(|session| session.entries.is_empty()) => {
+                self.0.remove(&request.session_id);
+                return;
+            }
             1.. => request.session_id,
             0 if self.make_room(call.now) => {
                 let id = std::iter::repeat_with(|| rng.i32(1..)).find(|id| !self.0.contains_key(id)).unwrap_or(1);
@@ -127,6 +135,7 @@ impl Sessions {
                     .entry(id)
                     .or_insert(Session {
                         broker: call.broker,
+                        uses_ids: call.version >= 13,
                         next_epoch: 1,
                         last_used: call.now,
                         turns: 0,

@@ -51,9 +51,9 @@ impl Machine {
     ) -> AlterConfigsResourceResponse {
         let outcome = self.configurable(call, resource_type, name).and_then(|resource| match resource {
             Configurable::Topic(name) => {
+                let own = self.topics.get(name).map(|topic| topic.settings.own()).unwrap_or_default();
+                let settings = TopicSettings::of_values(&edit(own, TopicSettings::key)?, &self.settings)?;
                 let topic = self.topics.get_mut(name)?;
-                let settings =
-                    TopicSettings::of_values(&edit(topic.settings.own(), TopicSettings::key)?, &self.settings)?;
                 if !validate_only {
                     topic.settings = settings;
                 }
@@ -65,6 +65,7 @@ impl Machine {
                 if validate_only { Ok(()) } else { self.set_dynamic(broker, values) }
             }
         });
+        self.plan_upkeep(true, true, call.now);
         let Refusal { code: error_code, message: error_message } = Refusal::of(outcome);
         AlterConfigsResourceResponse { error_code, error_message, resource_type, resource_name: name.to_owned() }
     }

@@ -6,7 +6,7 @@ use ottla_protocol::acl::ResourceType;
 use ottla_protocol::batch::{Marker, RecordBatch};
 use ottla_protocol::{ErrorCode, Uuid};
 
-use super::partition::{Partition, Rejection};
+use super::partition::{Partition, Rejection, check_size};
 use super::{Call, Intake, Machine, new_id, producers::Appended};
 use crate::config::TopicSettings;
 use crate::error::{Refusal, require};
@@ -295,7 +295,7 @@ impl Machine {
         let (Ok(partition), Ok(batch)) = (partition, RecordBatch::of_marker(marker, holder, now)) else { return };
         let (before, stamp) = (partition.cost(), batch.stamp());
         let offset = partition.log.append(batch, partition.leader_epoch);
-        partition.producers.end_transaction(stamp, marker, offset);
+        partition.producers.end_transaction(stamp, marker, offset, now);
         self.woken.extend(partition.waiting.iter().copied());
         self.topics.stored_bytes += partition.cost() - before;
     }
@@ -344,16 +344,10 @@ impl Machine {
         if let Some((broker, acks)) = via {
             partition.check_leader(broker, -1)?;
             if acks == -1 {
-                partition.check_in_sync(settings)?;
+                partition.check_in_sync(settings).map_err(|refusal| Rejection::from(refusal).in_log(&partition.log))?;
             }
         }
-        if intake.size > settings.max_batch_bytes {
-            let message = format_args!(
-                "the batch takes {} bytes, and the topic's max.message.bytes is {}",
-                intake.size, settings.max_batch_bytes
-            );
-            return Err(Refusal::new(ErrorCode::MESSAGE_TOO_LARGE, message).into());
-        }
+        check_size(intake.size, settings)?;
         if !has_room {
             let message = format!(
                 "the test broker is at its memory limit of {} bytes; delete topics or raise the limit",
@@ -363,9 +357,12 @@ impl Machine {
             return Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message).into());
         }
         let before = partition.cost();
-        let appended = partition.append(content?, settings, now)?;
+        let appended = content.map_err(Rejection::from).and_then(|checked| partition.append(checked, settings, now));
+        let appended = appended.map_err(|rejection| rejection.in_log(&partition.log))?;
+        let (expires, is_compacted) = (settings.expires(), settings.compacted);
         self.woken.extend(std::mem::take(&mut partition.waiting));
         self.topics.stored_bytes += partition.cost() - before;
+        self.plan_upkeep(expires, is_compacted, now);
         Ok(appended)
     }
 }

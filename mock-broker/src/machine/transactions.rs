@@ -198,6 +198,9 @@ impl Machine {
         let holder = if new_epoch { self.successor(old) } else { old };
         let transaction = self.transactions.by_id.get_mut(id)?;
         self.transactions.alarms.remove(&(transaction.started + i64::from(transaction.timeout_ms), id.to_owned()));
+        if transaction.state != State::Ongoing {
+            transaction.started = now;
+        }
         (transaction.holder, transaction.previous, transaction.state) =
             (holder, new_epoch.then_some(old), State::after(marker));
         let (partitions, groups) =

@@ -5,14 +5,14 @@ use std::{io, net::IpAddr, sync::Arc};
 use bytes::{Buf, Bytes};
 use ottla::net::{Stream, read_frame};
 use ottla_protocol::batch::Batches;
-use ottla_protocol::{AnyRequest, AnyResponse, ApiKey, FrameBuffer, RequestHeader};
+use ottla_protocol::{AnyRequest, AnyResponse, ApiKey, DecodeProblem, FrameBuffer, RequestHeader};
 use ottla_protocol::{decode_request, encode_response, encode_response_with_unknown_tags};
 use tokio::{io::AsyncWriteExt, time::sleep};
 
 use super::{Door, Mailbox, Shell, site::Accepted};
 use crate::faults::{Action, RuleState};
-use crate::machine::{Call, ConnectionId, Injected, Intake, Machine, Reply, check_request};
-use crate::{SeenRequest, lock, security::Login};
+use crate::machine::{Call, ConnectionId, Injected, Intake, Machine, Reply, check_request, fit_to_version};
+use crate::{SeenRequest, lock, release::unserved_api, security::Login};
 
 type Fault = Option<(Arc<RuleState>, Action)>;
 
@@ -63,9 +63,12 @@ impl Connection {
             Ok(decoded) => decoded,
             Err(error) => match RequestHeader::peek(&frame) {
                 Ok(header) if header.api == ApiKey::ApiVersions && !header.api.versions().contains(&header.version) => {
-                    return self
-                        .send(&RequestHeader { version: 0, ..header }, Machine::refuse_api_versions().into(), None)
-                        .await;
+                    return self.send(&header, self.shell.read(Machine::refuse_api_versions).into(), None).await;
+                }
+                _ if let DecodeProblem::UnknownApi(key) = error.problem
+                    && let Some(name) = unserved_api(key) =>
+                {
+                    return Err(refuse(format!("this broker does not serve {name}")));
                 }
                 _ => return Err(refuse(error)),
             },
@@ -261,7 +264,8 @@ impl Connection {
         } else {
             encode_response
         };
-        let frame = encode(header.correlation_id, header.version, &response).map_err(refuse)?;
+        let version = fit_to_version(&mut response, header.version);
+        let frame = encode(header.correlation_id, version, &response).map_err(refuse)?;
         drop(response);
         let size = frame.remaining() / if matches!(action, Some(Action::HalfFrame)) { 2 } else { 1 };
         self.write(frame.take(size)).await?;

@@ -101,6 +101,16 @@ impl BatchBuilder {
 }
 
 impl<B: AsRef<[u8]>> RecordBatch<B> {
+    /// The same batch in another codec.
+    pub fn recompressed(&self, compression: Compression) -> Result<RecordBatch<Vec<u8>>, BatchError> {
+        let mut records = Vec::new();
+        self.inflate(&mut Decompressor::default(), &mut records)?;
+        let bytes = [&self.as_bytes()[..BATCH_HEADER_BYTES], &records].concat();
+        let mut batch = compressed(bytes, &mut Compressor::new(compression))?;
+        batch.set_stamp(self.stamp());
+        Ok(batch)
+    }
+
     /// The same batch with only some of its records, as compaction leaves it. Its offsets and sequences do not change.
     pub fn filtered(&self, mut keep: impl FnMut(&RecordView) -> bool) -> Result<RecordBatch<Vec<u8>>, BatchError> {
         let (mut records, mut count) = (Vec::new(), 0i32);

@@ -5,7 +5,10 @@ use nom::number::complete::{be_f64, be_i8, be_i16, be_i32, be_i64, be_u128};
 use nom::{Parser, bytes::complete::take, combinator::cond, multi::count};
 
 use super::{DecodeProblem, Decoder, Encoder, Float, MAX_STRING_BYTES, Parsed, Records, Secret, Stop, Width, Wire};
-use crate::{ErrorCode, Uuid, messages::HeartbeatAssignment};
+use crate::{
+    ErrorCode, Uuid,
+    messages::{HeartbeatAssignment, PartitionCursor},
+};
 
 macro_rules! fixed_width {
     ($($type:ty: $parser:expr, $to_number:expr;)*) => {$(
@@ -161,13 +164,19 @@ impl Wire for Secret {
 }
 
 /// A struct that may be null has a byte in front to say whether it is.
-impl Wire for Option<HeartbeatAssignment> {
-    fn encode(&self, out: &mut Encoder) {
-        (if self.is_some() { 1i8 } else { -1 }).encode(out);
-        self.iter().for_each(|present| present.encode(out));
-    }
+macro_rules! nullable_structs {
+    ($($type:ty),*) => {$(
+        impl Wire for Option<$type> {
+            fn encode(&self, out: &mut Encoder) {
+                (if self.is_some() { 1i8 } else { -1 }).encode(out);
+                self.iter().for_each(|present| present.encode(out));
+            }
 
-    fn decode<'a>(input: &'a [u8], decoder: &Decoder) -> Parsed<'a, Self> {
-        be_i8.flat_map(|marker| cond(marker >= 0, |input| HeartbeatAssignment::decode(input, decoder))).parse(input)
-    }
+            fn decode<'a>(input: &'a [u8], decoder: &Decoder) -> Parsed<'a, Self> {
+                be_i8.flat_map(|marker| cond(marker >= 0, |input| <$type>::decode(input, decoder))).parse(input)
+            }
+        }
+    )*};
 }
+
+nullable_structs!(HeartbeatAssignment, PartitionCursor);

@@ -13,6 +13,7 @@ mod fetching;
 mod group_failures;
 mod networks;
 mod portable;
+mod releases;
 mod security;
 mod settings;
 mod sim;

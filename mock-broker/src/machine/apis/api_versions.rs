@@ -1,5 +1,6 @@
 use ottla_protocol::{ApiKey, ErrorCode, messages::*};
 
+use crate::KafkaVersion;
 use crate::machine::{Call, Machine};
 
 /// A controller listener has no Metadata, which is how a client can tell that it has the wrong port.
@@ -7,18 +8,18 @@ pub fn serves(call: Call, api: ApiKey) -> bool {
     !call.is_controller || api == ApiKey::ApiVersions
 }
 
-fn advertised(api: ApiKey) -> ApiVersion {
-    // Old librdkafka compresses only if Produce v0 is listed, so Kafka lists the versions that it has dropped.
-    let min_version = if api == ApiKey::Produce { 0 } else { *api.versions().start() };
-    ApiVersion { api_key: api as i16, min_version, max_version: *api.versions().end() }
-}
-
 impl Machine {
+    fn advertised(&self, api: ApiKey) -> ApiVersion {
+        // Old librdkafka compresses only if Produce v0 is listed, so Kafka lists the versions that it has dropped.
+        let min_version = if api == ApiKey::Produce { 0 } else { *api.versions().start() };
+        ApiVersion { api_key: api as i16, min_version, max_version: self.version.newest(api) }
+    }
+
     /// The answer, in version 0, to a version of this request that is too new.
-    pub fn refuse_api_versions() -> ApiVersionsResponse {
+    pub fn refuse_api_versions(&self) -> ApiVersionsResponse {
         ApiVersionsResponse {
             error_code: ErrorCode::UNSUPPORTED_VERSION,
-            api_keys: vec![advertised(ApiKey::ApiVersions)],
+            api_keys: vec![self.advertised(ApiKey::ApiVersions)],
             ..Default::default()
         }
     }
@@ -35,22 +36,29 @@ impl Machine {
             }
             _ => ErrorCode::REBOOTSTRAP_REQUIRED,
         };
-        let error_code = call.fault().err().unwrap_or(error_code);
-        let served = ApiKey::ALL.iter().filter(|api| error_code.is_ok() && serves(call, **api));
-        let (name, level) =
-            ("transaction.version".to_owned(), self.settings.get::<i32>("transaction.version").min(2) as i16);
-        let finalized = FinalizedFeatureKey { name: name.clone(), max_version_level: level, min_version_level: level };
+        if let Err(error_code) = call.fault().and(error_code.into_result()) {
+            return ApiVersionsResponse { error_code, ..Default::default() };
+        }
+        let served = ApiKey::ALL.iter().filter(|api| serves(call, **api) && self.version.newest(**api) >= 0);
+        let transactions = self.settings.get::<i32>("transaction.version").min(2) as i16;
+        let features = [("group.version", 1, 1), ("transaction.version", transactions, 2)];
+        let features = || features.iter().filter(|_| self.version >= KafkaVersion::V4_4);
+        let supported = features().map(|&(name, _, max_version)| SupportedFeatureKey {
+            name: name.to_owned(),
+            min_version: 0,
+            max_version,
+        });
+        let finalized = features().filter(|(_, level, _)| *level > 0).map(|&(name, level, _)| FinalizedFeatureKey {
+            name: name.to_owned(),
+            max_version_level: level,
+            min_version_level: level,
+        });
         ApiVersionsResponse {
-            error_code,
-            api_keys: served.copied().map(advertised).collect(),
+            api_keys: served.map(|api| self.advertised(*api)).collect(),
             // Before version 4, a feature cannot be said to start from 0.
-            supported_features: Vec::from_iter((call.version >= 4).then_some(SupportedFeatureKey {
-                name,
-                min_version: 0,
-                max_version: 2,
-            })),
-            finalized_features_epoch: 0,
-            finalized_features: Vec::from_iter((level > 0).then_some(finalized)),
+            supported_features: supported.filter(|_| call.version >= 4).collect(),
+            finalized_features_epoch: 1,
+            finalized_features: finalized.collect(),
             ..Default::default()
         }
     }

@@ -3,6 +3,7 @@ use ottla_protocol::acl::ResourceType;
 use ottla_protocol::messages::{ConsumerGroupHeartbeatRequest as Heartbeat, ConsumerGroupHeartbeatResponse};
 use regex_lite::Regex;
 
+use crate::KafkaVersion;
 use crate::error::{Refusal, require};
 use crate::machine::groups::Membership;
 use crate::machine::groups::consumer::{ASSIGNORS, ConsumerGroup};
@@ -29,6 +30,12 @@ impl Machine {
     }
 
     fn beat(&mut self, call: Call, request: &Heartbeat) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
+        require!(
+            self.version >= KafkaVersion::V4_4,
+            UNSUPPORTED_VERSION,
+            "Kafka {} has this protocol turned off",
+            self.version
+        );
         check(call, request)?;
         self.check_coordinator(call, &request.group_id)?;
         for topic in request.subscribed_topic_names.iter().flatten() {
@@ -44,7 +51,7 @@ impl Machine {
         if request.member_epoch == Heartbeat::JOIN {
             let group = self.groups.by_id.entry(request.group_id.clone()).or_default();
             if group.is_empty() && matches!(group.membership, Membership::Classic(_)) {
-                group.membership = Membership::Consumer(ConsumerGroup::default());
+                group.membership = Membership::Consumer(ConsumerGroup::new());
             }
         }
         let session_timeout = self.settings.get("group.consumer.session.timeout.ms");
@@ -71,6 +78,11 @@ fn check(call: Call, request: &Heartbeat) -> Result<(), Refusal> {
         epoch >= Heartbeat::LEAVE || (epoch == Heartbeat::STEP_OUT && request.instance_id.is_some()),
         INVALID_REQUEST,
         "the epoch {epoch} is not valid for this member"
+    );
+    require!(
+        [&request.instance_id, &request.rack_id].iter().all(|id| id.as_ref().is_none_or(|id| !id.trim().is_empty())),
+        INVALID_REQUEST,
+        "an instance id or a rack cannot be empty"
     );
     let is_subscribed = request.subscribed_topic_names.is_some() || request.subscribed_topic_regex.is_some();
     let is_complete = request.rebalance_timeout_ms != -1

@@ -1,6 +1,6 @@
 use ottla_protocol::{acl::ResourceType, messages::*};
 
-use super::repeated;
+use super::{distinct, repeated};
 use crate::error::{Refusal, require};
 use crate::machine::{Call, Machine};
 
@@ -21,11 +21,16 @@ impl Machine {
                 INVALID_PARTITIONS,
                 "the topic has {present} partition(s), and {count} is no more"
             );
+            require!(
+                assignments.as_ref().is_none_or(|lists| !lists.is_empty()),
+                INVALID_REPLICA_ASSIGNMENT,
+                "the list of assignments is empty"
+            );
             let chosen = assignments.iter().flatten().map(|replicas| replicas.broker_ids.clone()).collect();
             let new = self.plan_partitions(name, count - present, chosen)?;
             if request.validate_only { Ok(()) } else { self.add_partitions(name, new) }
         };
-        let results = request.topics.iter().map(|topic| {
+        let results = distinct(&request.topics, |topic| &topic.name).map(|topic| {
             let Refusal { code: error_code, message: error_message } = Refusal::of(grow(topic));
             CreatePartitionsTopicResult { name: topic.name.clone(), error_code, error_message }
         });

@@ -1,15 +1,15 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ottla_protocol::messages::*;
 
-use super::repeated;
+use super::{distinct, repeated};
 use crate::error::{Refusal, require};
 use crate::machine::{Call, Machine, NewTopic};
 
 impl Machine {
     pub(super) fn create_topics(&mut self, call: Call, request: &CreateTopicsRequest) -> CreateTopicsResponse {
-        let (named_twice, mut answered) = (repeated(request.topics.iter().map(|topic| &topic.name)), BTreeSet::new());
-        let topics = request.topics.iter().filter(|topic| answered.insert(&topic.name)).map(|topic| {
+        let named_twice = repeated(request.topics.iter().map(|topic| &topic.name));
+        let topics = distinct(&request.topics, |topic| &topic.name).map(|topic| {
             self.create(call, topic, named_twice.contains(&topic.name), request.validate_only).unwrap_or_else(
                 |refusal| CreatableTopicResult {
                     name: topic.name.clone(),
@@ -31,6 +31,7 @@ impl Machine {
     ) -> Result<CreatableTopicResult, Refusal> {
         call.fault_in(&wanted.name, None)?;
         require!(!is_repeated, INVALID_REQUEST, "the request names the topic twice");
+        require!(wanted.name != "__cluster_metadata", INVALID_REQUEST, "the name belongs to the controllers' log");
         self.may_create(call, &wanted.name)?;
         let assignments: BTreeMap<_, _> =
             wanted.assignments.iter().map(|chosen| (chosen.partition_index, chosen.broker_ids.clone())).collect();
@@ -49,7 +50,7 @@ impl Machine {
         })?;
         let configs = topic.settings.all(&self.settings).map(|(key, value, config_source)| CreatableTopicConfigs {
             name: key.name.to_owned(),
-            value: Some(value.to_owned()),
+            value: Some(value),
             config_source,
             ..Default::default()
         });

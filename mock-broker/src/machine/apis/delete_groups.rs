@@ -4,7 +4,7 @@ use crate::machine::{Call, Machine};
 
 impl Machine {
     pub(super) fn delete_groups(&mut self, call: Call, request: &DeleteGroupsRequest) -> DeleteGroupsResponse {
-        let results = request.groups_names.iter().map(|id| DeletableGroupResult {
+        let results = super::distinct(&request.groups_names, |id| *id).map(|id| DeletableGroupResult {
             group_id: id.clone(),
             error_code: self.delete_group(call, id).err().unwrap_or_default(),
             error_message: None,

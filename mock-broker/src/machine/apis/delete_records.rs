@@ -26,7 +26,7 @@ impl Machine {
             _ => Err(ErrorCode::OFFSET_OUT_OF_RANGE),
         }?;
         let start = self.steer(name, index, call.now, |partition| {
-            partition.log.advance_start(offset);
+            partition.log.hide_before(offset);
             Ok(partition.log.start())
         });
         start.map_err(|refusal| refusal.code)

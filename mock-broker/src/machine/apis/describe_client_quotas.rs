@@ -10,6 +10,9 @@ impl Machine {
         request: &DescribeClientQuotasRequest,
     ) -> DescribeClientQuotasResponse {
         let wanted = &request.components;
+        if !super::repeated(wanted.iter().map(|part| &part.entity_type)).is_empty() {
+            return DescribeClientQuotasResponse { error_code: ErrorCode::INVALID_REQUEST, ..Default::default() };
+        }
         if let Err(error_code) =
             self.admit_to_cluster(call, Operation::DescribeConfigs).and(wanted.iter().try_for_each(check))
         {

@@ -20,11 +20,7 @@ impl Machine {
                     let settings =
                         settings.into_iter().filter(|setting| wanted.is_empty() || wanted.contains(&setting.name));
                     let with_synonym = |setting: Described| {
-                        let (name, value, source) =
-                            (setting.name.clone(), setting.value.clone(), setting.config_source);
-                        let synonym =
-                            request.include_synonyms.then_some(DescribeConfigsSynonym { name, value, source });
-                        Described { synonyms: synonym.into_iter().collect(), ..setting }
+                        if request.include_synonyms { setting } else { Described { synonyms: Vec::new(), ..setting } }
                     };
                     DescribeConfigsResult { configs: settings.map(with_synonym).collect(), ..result }
                 }
@@ -40,8 +36,12 @@ impl Machine {
         match self.configurable(call, resource.resource_type, &resource.resource_name)? {
             Configurable::Topic(name) => {
                 check_name(name)?;
-                let settings = self.topics.get(name)?.settings.all(&self.settings);
-                Ok(settings.map(|(key, value, source)| describe(key.name, key.kind, Some(value), source)).collect())
+                let settings = &self.topics.get(name)?.settings;
+                let described = settings.all(&self.settings).map(|(key, value, source)| Described {
+                    synonyms: settings.synonyms(key.name, &self.settings),
+                    ..describe(key.name, key.kind, Some(&value), source)
+                });
+                Ok(described.collect())
             }
             Configurable::Broker(broker) => Ok(self.broker_settings(broker)),
         }
@@ -70,5 +70,6 @@ impl Machine {
 
 fn describe(name: &str, kind: Kind, value: Option<&str>, config_source: i8) -> Described {
     let (name, value, config_type) = (name.to_owned(), value.map(String::from), kind.code());
-    Described { name, value, config_source, config_type, documentation: None, ..Default::default() }
+    let synonyms = vec![DescribeConfigsSynonym { name: name.clone(), value: value.clone(), source: config_source }];
+    Described { name, value, synonyms, config_source, config_type, documentation: None, ..Default::default() }
 }

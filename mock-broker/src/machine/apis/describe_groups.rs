@@ -15,8 +15,8 @@ impl Machine {
                 },
                 error_code => DescribedGroup { error_code, ..Default::default() },
             });
-            let authorized_operations =
-                self.authorized_operations(call, request.include_authorized_operations, ResourceType::Group, id);
+            let is_wanted = request.include_authorized_operations && described.error_code.is_ok();
+            let authorized_operations = self.authorized_operations(call, is_wanted, ResourceType::Group, id);
             DescribedGroup { group_id: id.clone(), authorized_operations, ..described }
         });
         DescribeGroupsResponse { throttle_time_ms: 0, groups: groups.collect() }
@@ -34,7 +34,7 @@ impl Machine {
             client_id: member.identity.client_id.clone(),
             client_host: member.identity.client_host.clone(),
             member_metadata: member.metadata(&group.protocol).filter(|_| is_stable).cloned().unwrap_or_default(),
-            member_assignment: if is_stable { member.assignment.clone() } else { Default::default() },
+            member_assignment: member.assignment.clone(),
         });
         Ok(DescribedGroup {
             group_state: format!("{:?}", group.state),

@@ -1,6 +1,6 @@
 use ottla_protocol::messages::*;
 
-use crate::machine::{Call, Machine};
+use crate::machine::{Call, Machine, topics::check_name};
 
 impl Machine {
     pub(super) fn describe_producers(
@@ -9,7 +9,8 @@ impl Machine {
         request: &DescribeProducersRequest,
     ) -> DescribeProducersResponse {
         let answer = |topic: &str, partition_index| {
-            let partition = self.partition_for(call, topic.into(), partition_index);
+            let named = check_name(topic).map_err(|refusal| refusal.code);
+            let partition = named.and(self.partition_for(call, topic.into(), partition_index));
             let blank = ProducersOfPartition { partition_index, ..Default::default() };
             match partition.and_then(|partition| partition.check_replica(call.broker, -1).map(|()| partition)) {
                 Ok(partition) => ProducersOfPartition { active_producers: partition.producers.describe(), ..blank },

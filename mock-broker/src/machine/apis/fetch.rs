@@ -30,7 +30,19 @@ impl Machine {
                         } else {
                             Default::default()
                         };
-                        FetchedPartition { error_code, high_watermark: -1, current_leader, ..empty(wanted) }
+                        // Kafka refuses these before it looks at a log, and its answer then has an empty list.
+                        let aborted_transactions = self
+                            .partition_for(call, topic, wanted.partition)
+                            .err()
+                            .filter(|_| call.is_first)
+                            .map(|_| Vec::new());
+                        FetchedPartition {
+                            error_code,
+                            high_watermark: -1,
+                            current_leader,
+                            aborted_transactions,
+                            ..empty(wanted)
+                        }
                     });
                 has_news |= !answer.error_code.is_ok()
                     || answer.preferred_read_replica >= 0
@@ -83,8 +95,10 @@ impl Machine {
             return Ok(FetchedPartition { preferred_read_replica: follower, ..answer });
         }
         let epoch_end = partition.epoch_end(wanted.last_fetched_epoch);
+        if wanted.last_fetched_epoch >= 0 && epoch_end.epoch < 0 {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        }
         if wanted.last_fetched_epoch >= 0
-            && epoch_end.epoch >= 0
             && (epoch_end.epoch < wanted.last_fetched_epoch || epoch_end.end_offset < wanted.fetch_offset)
         {
             return Ok(FetchedPartition { diverging_epoch: epoch_end, ..answer });
@@ -92,7 +106,8 @@ impl Machine {
         if !(log.start()..=end).contains(&wanted.fetch_offset) {
             return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
         }
-        let room = room.min(usize::try_from(wanted.partition_max_bytes).unwrap_or(0));
+        let asked = usize::try_from(wanted.partition_max_bytes.min(request.max_bytes));
+        let room = room.min(asked.map_err(|_| ErrorCode::UNKNOWN_SERVER_ERROR)?);
         let is_committed = request.isolation_level == READ_COMMITTED;
         let offsets = wanted.fetch_offset..if is_committed { answer.last_stable_offset } else { end };
         let batches = log.read(offsets.clone(), room, is_first);

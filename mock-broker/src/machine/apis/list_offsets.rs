@@ -1,6 +1,6 @@
 use ottla_protocol::{ErrorCode, messages::*};
 
-use super::repeated;
+use super::{distinct, repeated};
 use crate::machine::{Call, Machine, log::Found};
 
 impl Machine {
@@ -27,7 +27,9 @@ impl Machine {
         };
         let topics = request.topics.iter().map(|topic| ListOffsetsTopicResponse {
             name: topic.name.clone(),
-            partitions: topic.partitions.iter().map(|wanted| answer(&topic.name, wanted)).collect(),
+            partitions: distinct(&topic.partitions, |wanted| wanted.partition_index)
+                .map(|wanted| answer(&topic.name, wanted))
+                .collect(),
         });
         ListOffsetsResponse { throttle_time_ms: 0, topics: topics.collect() }
     }
@@ -67,7 +69,7 @@ impl Machine {
         Ok(match wanted.timestamp {
             At::LATEST => edge(end),
             At::EARLIEST | At::EARLIEST_LOCAL => edge(log.start()),
-            At::MAX_TIMESTAMP => log.max_timestamp().and_then(|time| log.find_time(time)),
+            At::MAX_TIMESTAMP => log.newest().filter(|found| found.offset < end),
             time @ 0.. => log.find_time(time).filter(|found| found.offset < end),
             _ => None,
         })

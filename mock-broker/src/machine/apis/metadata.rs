@@ -8,6 +8,16 @@ use crate::machine::{Call, Machine, partition::Partition};
 
 impl Machine {
     pub(super) fn metadata(&mut self, call: Call, request: &MetadataRequest) -> MetadataResponse {
+        let asked = || request.topics.iter().flatten();
+        if call.version < 12 && asked().any(|topic| topic.name.is_none() || !topic.topic_id.is_none()) {
+            let refuse = |topic: &MetadataRequestTopic| MetadataResponseTopic {
+                error_code: ErrorCode::INVALID_REQUEST,
+                name: Some(topic.name.clone().unwrap_or_default()),
+                topic_id: topic.topic_id,
+                ..Default::default()
+            };
+            return MetadataResponse { topics: asked().map(refuse).collect(), ..Default::default() };
+        }
         let mut topics: Vec<_> = match request.topics.as_ref().filter(|topics| call.version > 0 || !topics.is_empty()) {
             None => (self.topics.iter())
                 .filter(|topic| self.authorize(call, ResourceType::Topic, &topic.name).is_ok())
@@ -24,7 +34,7 @@ impl Machine {
                     .collect()
             }
         };
-        for topic in &mut topics {
+        for topic in topics.iter_mut().filter(|topic| topic.error_code != ErrorCode::TOPIC_AUTHORIZATION_FAILED) {
             let (is_wanted, name) =
                 (request.include_topic_authorized_operations, topic.name.as_deref().unwrap_or_default());
             topic.topic_authorized_operations = self.authorized_operations(call, is_wanted, ResourceType::Topic, name);
@@ -60,7 +70,7 @@ impl Machine {
 
     fn look_up(&mut self, call: Call, asked: &MetadataRequestTopic, may_create: bool) -> MetadataResponseTopic {
         let (name, by_id) = (asked.name.as_deref().unwrap_or_default(), !asked.topic_id.is_none());
-        let failure = |error_code| match by_id && call.version >= 12 {
+        let failure = |error_code| match by_id {
             true => MetadataResponseTopic { error_code, name: None, topic_id: asked.topic_id, ..Default::default() },
             false => MetadataResponseTopic {
                 error_code,
@@ -69,9 +79,7 @@ impl Machine {
                 ..Default::default()
             },
         };
-        if call.version < 12 && (by_id || asked.name.is_none()) {
-            return failure(ErrorCode::INVALID_REQUEST);
-        }
+
         let known_as = self.name_of(name, asked.topic_id);
         if let Err(code) = call.fault_in(&known_as, None).and(self.authorize(call, ResourceType::Topic, &known_as)) {
             return failure(code);
@@ -111,7 +119,7 @@ impl Machine {
         }
     }
 
-    fn describe_partition(
+    pub(super) fn describe_partition(
         &self,
         call: Call,
         topic: &str,

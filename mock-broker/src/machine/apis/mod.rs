@@ -23,6 +23,7 @@ mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
 mod describe_producers;
+mod describe_topic_partitions;
 mod describe_transactions;
 mod describe_user_scram_credentials;
 mod elect_leaders;
@@ -50,7 +51,7 @@ mod txn_offset_commit;
 use std::collections::BTreeSet;
 
 use ottla_protocol::messages::{PartitionsOfTopic, SaslAuthenticateResponse, SaslHandshakeResponse};
-use ottla_protocol::{AnyRequest, ErrorCode};
+use ottla_protocol::{AnyRequest, AnyResponse, ApiKey, ErrorCode};
 
 use super::{Call, Intake, Machine, Reply};
 
@@ -61,6 +62,12 @@ impl Machine {
     pub fn handle(&mut self, call: Call, request: &AnyRequest, batches: Vec<Intake>) -> Reply {
         if !api_versions::serves(call, request.api()) {
             return Reply::Close("a controller listener does not serve it");
+        }
+        if call.version > self.version.newest(call.api) {
+            return match call.api {
+                ApiKey::ApiVersions => self.refuse_api_versions().into(),
+                _ => Reply::Close("the release that the broker poses as does not have this version"),
+            };
         }
         match request {
             AnyRequest::AddOffsetsToTxn(request) => self.add_offsets_to_txn(call, request).into(),
@@ -88,6 +95,7 @@ impl Machine {
             AnyRequest::DescribeGroups(request) => self.describe_groups(call, request).into(),
             AnyRequest::DescribeLogDirs(request) => self.describe_log_dirs(call, request).into(),
             AnyRequest::DescribeProducers(request) => self.describe_producers(call, request).into(),
+            AnyRequest::DescribeTopicPartitions(request) => self.describe_topic_partitions(call, request).into(),
             AnyRequest::DescribeTransactions(request) => self.describe_transactions(call, request).into(),
             AnyRequest::DescribeUserScramCredentials(request) => {
                 self.describe_user_scram_credentials(call, request).into()
@@ -122,6 +130,22 @@ impl Machine {
             }
         }
     }
+}
+
+/// Makes the changes that depend on a response's version, and gives the version in which to send it.
+pub fn fit_to_version(response: &mut AnyResponse, asked: i16) -> i16 {
+    match response {
+        AnyResponse::ApiVersions(it) if it.error_code == ErrorCode::UNSUPPORTED_VERSION => return 0,
+        AnyResponse::JoinGroup(it) if asked >= 7 => drop(it.protocol_name.take_if(|name| name.is_empty())),
+        _ => {}
+    }
+    asked
+}
+
+/// Each item the first time that its key comes.
+fn distinct<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> impl Iterator<Item = T> {
+    let mut seen = BTreeSet::new();
+    items.into_iter().filter(move |item| seen.insert(key(item)))
 }
 
 /// The items that come more than once.

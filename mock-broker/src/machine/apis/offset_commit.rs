@@ -1,7 +1,7 @@
 use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
-use crate::machine::groups::{Committed, Membership, classic::State};
+use crate::machine::groups::{Committed, Membership, classic::State, consumer::by_id};
 use crate::machine::{Call, Machine, topics::TopicRef};
 
 impl Machine {
@@ -35,14 +35,20 @@ impl Machine {
             ..
         } = request;
         self.check_coordinator(call, group_id)?;
-        let verdict = self.in_group(group_id, call.now, |group, _| match &mut group.membership {
+        let named = request.topics.iter().flat_map(|topic| {
+            let name = TopicRef::new(&topic.name, topic.topic_id, call.version >= 10);
+            topic.partitions.iter().map(move |partition| (name, partition.partition_index))
+        });
+        let verdict = self.in_group(group_id, call.now, |group, around| match &mut group.membership {
             Membership::Classic(classic) if *generation >= 0 || !classic.members.is_empty() => {
                 classic.hear_from(member_id, group_instance_id, *generation, call.now)?;
                 if classic.state == State::CompletingRebalance { Err(ErrorCode::REBALANCE_IN_PROGRESS) } else { Ok(()) }
             }
             Membership::Consumer(consumers) if *generation >= 0 || !consumers.members.is_empty() => {
-                consumers.check_epoch(member_id, *generation)?;
-                if call.version >= 9 { Ok(()) } else { Err(ErrorCode::UNSUPPORTED_VERSION) }
+                if call.version < 9 && consumers.members.contains_key(member_id) {
+                    return Err(ErrorCode::UNSUPPORTED_VERSION);
+                }
+                consumers.check_commit(member_id, *generation, &by_id(named, around.topics))
             }
             // Anyone may commit for a group that has no members.
             _ => Ok(()),
@@ -71,8 +77,13 @@ impl Machine {
         if metadata.encode_utf16().count() > self.settings.get("offset.metadata.max.bytes") {
             return Err(ErrorCode::OFFSET_METADATA_TOO_LARGE);
         }
-        let committed =
-            Committed { offset: partition.committed_offset, leader_epoch: partition.committed_leader_epoch, metadata };
+        self.groups.commits += 1;
+        let committed = Committed {
+            offset: partition.committed_offset,
+            leader_epoch: partition.committed_leader_epoch,
+            metadata,
+            order: self.groups.commits,
+        };
         let group = self.groups.by_id.entry(group.to_owned()).or_default();
         let offsets = producer_id.map_or(&mut group.offsets, |id| group.pending.entry(id).or_default());
         offsets.entry(topic.name.clone()).or_default().insert(partition.partition_index, committed);

@@ -1,12 +1,18 @@
-use ottla_protocol::{ErrorCode, messages::*};
+use ottla_protocol::{ErrorCode, group::CONSUMER, messages::*};
 
-use crate::machine::{Call, Machine};
+use crate::machine::{Call, Machine, Membership};
 
 impl Machine {
     pub(super) fn offset_delete(&mut self, call: Call, request: &OffsetDeleteRequest) -> OffsetDeleteResponse {
         let group = &request.group_id;
         let exists = self.groups.by_id.get(group).ok_or(ErrorCode::GROUP_ID_NOT_FOUND);
-        if let Err(error_code) = self.check_coordinator(call, group).and(exists) {
+        let is_ours = exists.and_then(|group| match &group.membership {
+            Membership::Classic(classic) if !group.is_empty() && classic.protocol_type != CONSUMER => {
+                Err(ErrorCode::NON_EMPTY_GROUP)
+            }
+            _ => Ok(()),
+        });
+        if let Err(error_code) = self.check_named_group(call, group).and(is_ours) {
             return OffsetDeleteResponse { error_code, ..Default::default() };
         }
         let topics = request.topics.iter().map(|OffsetDeleteRequestTopic { name, partitions }| {
@@ -25,8 +31,10 @@ impl Machine {
         if group.is_subscribed_to(topic) {
             return Err(ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC);
         }
-        group.offsets.get_mut(topic).and_then(|offsets| offsets.remove(&index));
-        group.offsets.retain(|_, offsets| !offsets.is_empty());
+        for offsets in group.pending.values_mut().chain([&mut group.offsets]) {
+            offsets.get_mut(topic).and_then(|offsets| offsets.remove(&index));
+            offsets.retain(|_, offsets| !offsets.is_empty());
+        }
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
-use crate::machine::{Call, Machine, groups::Committed, topics::TopicRef};
+use crate::machine::{Call, Machine, Membership, groups::Committed, topics::TopicRef};
 
 impl Machine {
     pub(super) fn offset_fetch(&self, call: Call, request: &OffsetFetchRequest) -> OffsetFetchResponse {
@@ -9,13 +9,31 @@ impl Machine {
             let groups = request
                 .groups
                 .iter()
-                .map(|group| self.fetch_offsets(call, &group.group_id, group.topics.as_deref(), request.require_stable))
+                .map(|group| match self.check_reader(call, group) {
+                    Ok(()) => {
+                        self.fetch_offsets(call, &group.group_id, group.topics.as_deref(), request.require_stable)
+                    }
+                    Err(error_code) => {
+                        OffsetFetchResponseGroup { group_id: group.group_id.clone(), topics: Vec::new(), error_code }
+                    }
+                })
                 .collect();
             return OffsetFetchResponse { groups, ..Default::default() };
         }
         let OffsetFetchResponseGroup { topics, error_code, .. } =
             self.fetch_offsets(call, &request.group_id, request.topics.as_deref(), request.require_stable);
         OffsetFetchResponse { topics, error_code, ..Default::default() }
+    }
+
+    /// A KIP-848 member that names itself must be up to date.
+    fn check_reader(&self, call: Call, asked: &OffsetFetchRequestGroup) -> Result<(), ErrorCode> {
+        self.check_coordinator(call, &asked.group_id)?;
+        match self.groups.by_id.get(&asked.group_id).map(|group| &group.membership) {
+            Some(Membership::Consumer(group)) if asked.member_id.is_some() || asked.member_epoch >= 0 => {
+                group.check_epoch(asked.member_id.as_deref().unwrap_or_default(), asked.member_epoch)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn fetch_offsets(

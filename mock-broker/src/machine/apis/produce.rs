@@ -6,7 +6,9 @@ use crate::machine::{Call, Intake, Machine, Reply, partition::Rejection, topics:
 impl Machine {
     pub(super) fn produce(&mut self, call: Call, request: &ProduceRequest, batches: Vec<Intake>) -> Reply {
         let (mut batches, mut response) = (batches.into_iter(), ProduceResponse::default());
-        for TopicProduceData { name, topic_id, partition_data } in &request.topic_data {
+        for TopicProduceData { name, topic_id, partition_data } in
+            request.topic_data.iter().filter(|topic| !topic.partition_data.is_empty())
+        {
             let topic = TopicRef::new(name, *topic_id, call.version >= 13);
             let mut partition_responses = Vec::with_capacity(partition_data.len());
             for (partition, intake) in partition_data.iter().zip(&mut batches) {
@@ -49,6 +51,24 @@ impl Machine {
         )
     }
 
+    /// In the second generation of transactions, a producer that is new to a partition starts from 0.
+    fn check_first_sequence(
+        &self,
+        call: Call,
+        topic: TopicRef,
+        index: i32,
+        stamp: ProducerStamp,
+    ) -> Result<(), Rejection> {
+        if !stamp.transactional || call.version < 12 || stamp.base_sequence == 0 {
+            return Ok(());
+        }
+        let partition = self.topics.get(topic)?.partition(index)?;
+        match partition.producers.knows(stamp.id) {
+            true => Ok(()),
+            false => Err(Rejection::from(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER).in_log(&partition.log)),
+        }
+    }
+
     fn produce_to(
         &mut self,
         call: Call,
@@ -65,6 +85,7 @@ impl Machine {
             }
             _ if let Err(code) = self.partition_for(call, topic, index) => Err(code.into()),
             _ if let Err(code) = self.enlist(call, request, topic, index, stamp) => Err(code.into()),
+            _ if let Err(rejection) = self.check_first_sequence(call, topic, index, stamp) => Err(rejection),
             -1..=1 => {
                 self.write(topic, index, intake, Some((call.broker, request.acks)), call.now).and_then(|appended| {
                     call.fault_after_write(&self.topics.get(topic)?.name, index)?;
@@ -77,15 +98,16 @@ impl Machine {
         match (outcome, self.topics.get(topic)) {
             (Ok(appended), Ok(topic)) => {
                 answer.base_offset = appended.base_offset;
-                answer.log_append_time_ms = if topic.settings.log_append_time { appended.max_timestamp } else { -1 };
+                answer.log_append_time_ms =
+                    if topic.settings.log_append_time || appended.is_duplicate { appended.max_timestamp } else { -1 };
                 answer.log_start_offset = topic.partitions[index as usize].log.start();
             }
-            (Err(Rejection { refusal, record }), _) => {
-                let blamed = |record| BatchIndexAndErrorMessage {
-                    batch_index: record as i32,
-                    batch_index_error_message: refusal.message.clone(),
-                };
-                answer.record_errors.extend(record.map(blamed));
+            (Err(Rejection { refusal, records, log_start }), _) => {
+                let blamed = records.into_iter().map(|(index, refusal)| BatchIndexAndErrorMessage {
+                    batch_index: index as i32,
+                    batch_index_error_message: refusal.message,
+                });
+                (answer.record_errors, answer.log_start_offset) = (blamed.collect(), log_start);
                 (answer.error_code, answer.error_message) = (refusal.code, refusal.message);
             }
             (Ok(_), Err(code)) => answer.error_code = code,

@@ -1,7 +1,8 @@
 use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
-use crate::machine::{Call, Machine, groups::Membership, topics::TopicRef, transactions::Target};
+use crate::machine::groups::{Membership, consumer::by_id};
+use crate::machine::{Call, Machine, topics::TopicRef, transactions::Target};
 
 impl Machine {
     pub(super) fn txn_offset_commit(
@@ -11,7 +12,9 @@ impl Machine {
     ) -> TxnOffsetCommitResponse {
         let allowed = self.may_commit_in_transaction(call, request).map_err(|code| match code {
             ErrorCode::TRANSACTION_ABORTABLE if call.version < 4 => ErrorCode::INVALID_TXN_STATE,
-            ErrorCode::STALE_MEMBER_EPOCH if call.version < 6 => ErrorCode::ILLEGAL_GENERATION,
+            ErrorCode::STALE_MEMBER_EPOCH | ErrorCode::GROUP_ID_NOT_FOUND if call.version < 6 => {
+                ErrorCode::ILLEGAL_GENERATION
+            }
             code => code,
         });
         let mut topics = Vec::new();
@@ -59,12 +62,18 @@ impl Machine {
         if *generation < 0 && member_id.is_empty() && group_instance_id.is_none() {
             return Ok(());
         }
-        let verdict = self.in_group(group_id, call.now, |group, _| match &mut group.membership {
+        let named = request.topics.iter().flat_map(|topic| {
+            let name = TopicRef::new(&topic.name, topic.topic_id, call.version >= 6);
+            topic.partitions.iter().map(move |partition| (name, partition.partition_index))
+        });
+        let verdict = self.in_group(group_id, call.now, |group, around| match &mut group.membership {
             Membership::Classic(classic) => {
                 classic.hear_from(member_id, group_instance_id, *generation, call.now).map(drop)
             }
-            Membership::Consumer(consumers) => consumers.check_epoch(member_id, *generation).map(drop),
+            Membership::Consumer(consumers) => {
+                consumers.check_commit(member_id, *generation, &by_id(named, around.topics))
+            }
         });
-        verdict.unwrap_or(Err(ErrorCode::ILLEGAL_GENERATION))
+        verdict.unwrap_or(Err(ErrorCode::GROUP_ID_NOT_FOUND))
     }
 }

@@ -252,6 +252,9 @@ impl ClassicGroup {
 
     /// Starts a rebalance unless one is being prepared, and completes it if it can.
     pub fn rebalance(&mut self, around: &mut Surroundings) {
+        if self.state == State::CompletingRebalance {
+            self.members.values_mut().for_each(|member| member.assignment.clear());
+        }
         if self.state != State::PreparingRebalance {
             self.start_step(State::PreparingRebalance, around.now);
             for member in self.members.values_mut() {

@@ -32,6 +32,8 @@ pub struct Member {
     previous_epoch: i32,
     pub assigned: PartitionIds,
     pub target: PartitionIds,
+    /// The epoch in which it was last given each partition.
+    given_in: BTreeMap<(Uuid, i32), i32>,
     /// What it has been told to give up, and when it is thrown out if it has not.
     revoking: Option<(PartitionIds, i64)>,
     rebalance_timeout: i64,
@@ -40,14 +42,18 @@ pub struct Member {
 }
 
 impl Member {
+    /// Its partitions, with those that it has yet to give up.
+    pub fn held(&self) -> PartitionIds {
+        self.assigned.iter().chain(self.revoking.iter().flat_map(|(revoking, _)| revoking)).copied().collect()
+    }
+
     fn timeout(&self) -> i64 {
         self.revoking.as_ref().map_or(i64::MAX, |(_, end)| *end).min(self.last_heard + self.session_timeout)
     }
 
     fn wants(&self, topics: &Topics) -> BTreeSet<Arc<str>> {
-        let matching = self.pattern.iter().flat_map(|(_, pattern)| {
-            topics.iter().filter(|topic| !topic.is_internal() && pattern.is_match(&topic.name))
-        });
+        let matching =
+            self.pattern.iter().flat_map(|(_, pattern)| topics.iter().filter(|topic| pattern.is_match(&topic.name)));
         self.names
             .iter()
             .filter_map(|name| topics.get(&**name).ok())
@@ -78,6 +84,8 @@ impl Member {
 #[derive(Default)]
 pub struct ConsumerGroup {
     pub epoch: i32,
+    /// The epoch that the targets are for. They are worked out at the next heartbeat.
+    pub assignment_epoch: i32,
     pub members: BTreeMap<String, Member>,
     /// The version of the cluster's topics that was last looked at, and those of them that the members wanted.
     topics_version: u64,
@@ -88,6 +96,13 @@ pub fn by_name(partitions: &PartitionIds, topics: &Topics) -> Partitions {
     partitions
         .iter()
         .filter_map(|(id, partition)| Some((topics.get(TopicRef::Id(*id)).ok()?.name.as_str().into(), *partition)))
+        .collect()
+}
+
+/// Those of the partitions that exist.
+pub fn by_id<'a>(named: impl Iterator<Item = (TopicRef<'a>, i32)>, topics: &Topics) -> PartitionIds {
+    named
+        .filter_map(|(topic, index)| Some((topics.get(topic).ok().filter(|it| it.partition(index).is_ok())?.id, index)))
         .collect()
 }
 
@@ -103,9 +118,14 @@ pub fn by_topic(partitions: &PartitionIds) -> Vec<TopicIdPartitions> {
 }
 
 impl ConsumerGroup {
+    pub fn new() -> Self {
+        Self { epoch: 1, assignment_epoch: 1, ..Self::default() }
+    }
+
     pub fn state(&self) -> &'static str {
         match self.members.values().all(|member| member.epoch == self.epoch && member.assigned == member.target) {
             _ if self.members.is_empty() => "Empty",
+            _ if self.assignment_epoch < self.epoch => "Assigning",
             true => "Stable",
             false => "Reconciling",
         }
@@ -127,10 +147,17 @@ impl ConsumerGroup {
             .collect()
     }
 
-    /// Starts an epoch with a new target assignment.
+    /// Starts an epoch, which needs a new target assignment.
     pub fn rebalance(&mut self, topics: &Topics) {
         (self.epoch, self.topics_version, self.subscribed) =
             (self.epoch + 1, topics.version(), self.wanted_topics(topics));
+        if self.members.is_empty() {
+            self.assignment_epoch = self.epoch;
+        }
+    }
+
+    fn assign(&mut self, topics: &Topics) {
+        self.assignment_epoch = self.epoch;
         let candidate = |(id, member): (&String, &Member)| Candidate {
             id: id.clone(),
             instance_id: member.identity.instance_id.clone(),
@@ -159,7 +186,7 @@ impl ConsumerGroup {
         let has = |topic: &TopicIdPartitions| std::iter::repeat(topic.topic_id).zip(topic.partitions.clone());
         let owned: Option<PartitionIds> =
             request.topic_partitions.as_ref().map(|topics| topics.iter().flat_map(has).collect());
-        let mut is_changed = self.admit(call, &id, request)?;
+        self.admit(call, &id, request)?;
         let member = self.members.get_mut(&id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
         (member.last_heard, member.session_timeout) = (call.now, session_timeout);
         let mut response = ConsumerGroupHeartbeatResponse {
@@ -179,7 +206,7 @@ impl ConsumerGroup {
                     "the member's epoch is {}, not {epoch}",
                     member.epoch
                 );
-                is_changed |= member.update(request, pattern);
+                let mut is_changed = member.update(request, pattern);
                 let before = member.assigned.clone();
                 if std::mem::replace(&mut self.topics_version, around.topics.version()) != around.topics.version() {
                     is_changed |= self.wanted_topics(around.topics) != self.subscribed;
@@ -187,7 +214,10 @@ impl ConsumerGroup {
                 if is_changed {
                     self.rebalance(around.topics);
                 }
-                self.reconcile(&id, owned.as_ref(), call.now);
+                if self.assignment_epoch < self.epoch {
+                    self.assign(around.topics);
+                }
+                self.reconcile(&id, owned.as_ref(), around);
                 let member = &self.members[&id];
                 let is_full = request.rebalance_timeout_ms != -1
                     && owned.is_some()
@@ -200,19 +230,24 @@ impl ConsumerGroup {
         Ok(response)
     }
 
-    /// Makes a place for a member that joins, and says whether it is new to the group.
-    fn admit(&mut self, call: Call, id: &str, request: &Heartbeat) -> Result<bool, Refusal> {
+    /// Makes a place for a member that joins.
+    fn admit(&mut self, call: Call, id: &str, request: &Heartbeat) -> Result<(), Refusal> {
         let has_instance = |(_, member): &(&String, &Member)| {
             request.instance_id.is_some() && member.identity.instance_id == request.instance_id
         };
         let holder = self.members.iter().find(has_instance).map(|(holder, member)| (holder.clone(), member.epoch));
         if request.member_epoch != Heartbeat::JOIN {
             require!(
+                holder.is_some() || request.instance_id.is_none(),
+                UNKNOWN_MEMBER_ID,
+                "no member has this instance id"
+            );
+            require!(
                 holder.is_none_or(|(holder, _)| holder == id),
                 FENCED_INSTANCE_ID,
                 "another member has taken this instance id"
             );
-            return Ok(false);
+            return Ok(());
         }
         let place = match holder {
             Some((holder, epoch)) => {
@@ -225,15 +260,15 @@ impl ConsumerGroup {
             }
             None => self.members.remove(id),
         };
-        let is_new = place.is_none();
+
         self.members.insert(
             id.to_owned(),
             Member { identity: Identity::of(call, &request.instance_id), epoch: 0, ..place.unwrap_or_default() },
         );
-        Ok(is_new)
+        Ok(())
     }
 
-    fn reconcile(&mut self, id: &str, owned: Option<&PartitionIds>, now: i64) {
+    fn reconcile(&mut self, id: &str, owned: Option<&PartitionIds>, around: &Surroundings) {
         let Some(member) = self.members.get(id) else { return };
         let is_held = |partition| {
             self.members.values().any(|other| {
@@ -248,15 +283,22 @@ impl ConsumerGroup {
             member.target.difference(&member.assigned).filter(|partition| !is_held(partition)).copied().collect();
         let Some(member) = self.members.get_mut(id) else { return };
         member.revoking.take_if(|(revoking, _)| owned.is_some_and(|owned| owned.is_disjoint(revoking)));
-        if member.revoking.is_some() {
+        if let Some((mut revoking, deadline)) = member.revoking.take() {
+            // A topic that it has stopped reading does not wait its turn.
+            let (wanted, topics) = (member.wants(around.topics), around.topics);
+            let is_dropped = |id| topics.get(TopicRef::Id(id)).is_ok_and(|topic| !wanted.contains(&*topic.name));
+            revoking.extend(member.assigned.extract_if(.., |(id, _)| is_dropped(*id)));
+            member.revoking = Some((revoking, deadline));
             return;
         }
         let surplus: PartitionIds = member.assigned.difference(&member.target).copied().collect();
         member.assigned.retain(|partition| !surplus.contains(partition));
         if owned.is_none_or(|owned| !owned.is_disjoint(&surplus)) && !surplus.is_empty() {
-            member.revoking = Some((surplus, now + member.rebalance_timeout));
+            member.revoking = Some((surplus, around.now + member.rebalance_timeout));
             return;
         }
+        member.given_in.retain(|partition, _| member.assigned.contains(partition));
+        member.given_in.extend(free.iter().map(|partition| (*partition, self.epoch)));
         member.assigned.extend(free);
         if member.epoch != self.epoch {
             member.previous_epoch = std::mem::replace(&mut member.epoch, self.epoch);
@@ -275,6 +317,15 @@ impl ConsumerGroup {
         } else {
             Err(ErrorCode::STALE_MEMBER_EPOCH)
         }
+    }
+
+    /// An older epoch will do for partitions that the member has held since then (KIP-1251).
+    pub fn check_commit(&self, id: &str, epoch: i32, partitions: &PartitionIds) -> Result<(), ErrorCode> {
+        let has_held = |member: &Member| {
+            let is_old_enough = |partition| member.given_in.get(partition).is_some_and(|since| *since <= epoch);
+            epoch < member.epoch && partitions.is_subset(&member.held()) && partitions.iter().all(is_old_enough)
+        };
+        if self.members.get(id).is_some_and(has_held) { Ok(()) } else { self.check_epoch(id, epoch) }
     }
 
     pub fn next_timeout(&self) -> Option<i64> {

@@ -19,6 +19,8 @@ pub struct Committed {
     pub offset: i64,
     pub leader_epoch: i32,
     pub metadata: String,
+    /// Of two commits, the one that was sent later wins, whenever their transactions end.
+    pub order: u64,
 }
 
 pub enum Membership {
@@ -89,7 +91,12 @@ impl Group {
         for (topic, offsets) in
             self.pending.remove(&producer_id).filter(|_| marker == Marker::Commit).unwrap_or_default()
         {
-            self.offsets.entry(topic).or_default().extend(offsets);
+            let known = self.offsets.entry(topic).or_default();
+            for (partition, committed) in offsets {
+                if known.get(&partition).is_none_or(|other| other.order < committed.order) {
+                    known.insert(partition, committed);
+                }
+            }
         }
     }
 
@@ -155,6 +162,7 @@ impl Group {
 #[derive(Default)]
 pub struct Groups {
     pub by_id: BTreeMap<String, Group>,
+    pub commits: u64,
     alarms: BTreeSet<(i64, String)>,
 }
 
@@ -180,6 +188,11 @@ impl Machine {
     /// Every request about a group comes through here, so this is also where a fault rule refuses one.
     pub fn check_coordinator(&self, call: Call, group: &str) -> Result<(), ErrorCode> {
         self.authorize(call, ResourceType::Group, group).and(self.check_coordinates(call, group))
+    }
+
+    /// As [`check_coordinator`](Self::check_coordinator), for the requests that do not take the empty id.
+    pub fn check_named_group(&self, call: Call, group: &str) -> Result<(), ErrorCode> {
+        if group.is_empty() { Err(ErrorCode::INVALID_GROUP_ID) } else { self.check_coordinator(call, group) }
     }
 
     /// As [`check_coordinator`](Self::check_coordinator), whatever the ACLs say.
@@ -243,10 +256,7 @@ impl Machine {
         id: &str,
         change: impl FnOnce(&mut ClassicGroup, &mut Surroundings) -> Result<T, ErrorCode>,
     ) -> Result<T, ErrorCode> {
-        if id.is_empty() {
-            return Err(ErrorCode::INVALID_GROUP_ID);
-        }
-        self.check_coordinator(call, id)?;
+        self.check_named_group(call, id)?;
         let outcome = self.in_group(id, call.now, |group, around| match &mut group.membership {
             Membership::Classic(group) => change(group, around),
             Membership::Consumer(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
