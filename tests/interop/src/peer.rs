@@ -17,7 +17,13 @@ pub enum Peer {
 
 /// Runs a class of ours or of Kafka's, such as one of its tools.
 pub fn java(class: &str) -> Command {
-    let classpath = format!("{}:{HERE}/target/java", output(&mut kafka::script("classpath"), b"").trim());
+    java_of(kafka::CURRENT, class)
+}
+
+/// As [`java`], with the libraries of another release.
+pub fn java_of(version: &str, class: &str) -> Command {
+    let libraries = output(kafka::script("classpath").args(["--version", version]), b"");
+    let classpath = format!("{}:{HERE}/target/java", libraries.trim());
     let mut command = limited("java");
     command.args([
         "-XX:TieredStopAtLevel=1",
