@@ -6,6 +6,8 @@ use bytes::Bytes;
 use ottla_protocol::Decompressor;
 use ottla_protocol::batch::RecordBatch;
 
+const INDEX_INTERVAL_BYTES: usize = 4096;
+
 struct Entry {
     batch: RecordBatch,
     /// These two are kept beside the bytes so that a search touches none of them.
@@ -117,6 +119,17 @@ impl Log {
             }
         }
         chunks
+    }
+
+    /// An offset a little past `count` batches from `offset`, as Kafka's sparse index gives. Kafka lists the aborted
+    /// transactions up to there, so clients must cope with some that they have no records of.
+    pub fn indexed_after(&self, offset: i64, count: usize) -> i64 {
+        let mut passed = 0;
+        let is_indexed = |batch: &&RecordBatch| {
+            passed += batch.as_bytes().len();
+            passed > INDEX_INTERVAL_BYTES
+        };
+        self.batches_from(offset).skip(count).find(is_indexed).map_or(self.end, RecordBatch::base_offset)
     }
 
     /// The first record whose timestamp is at least `time`.

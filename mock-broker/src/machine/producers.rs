@@ -1,7 +1,7 @@
 //! What one partition remembers of its producers, in order to drop duplicates, refuse gaps and hide aborted records.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
 
 use ottla_protocol::batch::{Marker, ProducerStamp, RecordBatch};
 use ottla_protocol::messages::{AbortedTransaction, ActiveProducer};
@@ -38,6 +38,15 @@ pub struct Producers {
     open: BTreeSet<i64>,
     /// In the order of their markers.
     aborted: Vec<Aborted>,
+    /// By producer id, until a transactional batch of that producer is written.
+    attempts: BTreeMap<i64, Attempt>,
+}
+
+struct Attempt {
+    /// The latest epoch, and the lowest sequence that was tried in it.
+    earliest: (i16, Reverse<i32>),
+    /// Set by the second generation of transactions.
+    must_start_at_zero: bool,
 }
 
 struct Aborted {
@@ -70,14 +79,33 @@ impl Producers {
         producers
     }
 
-    pub fn knows(&self, id: i64) -> bool {
-        self.by_id.contains_key(&id)
+    /// Notes a write that would open a transaction here, whether or not it is let through.
+    pub fn note_attempt(&mut self, stamp: ProducerStamp, must_start_at_zero: bool) {
+        if self.by_id.get(&stamp.id).is_some_and(|known| known.open.is_some() && known.epoch == stamp.epoch) {
+            return;
+        }
+        let earliest = (stamp.epoch, Reverse(stamp.base_sequence));
+        let attempt = self.attempts.entry(stamp.id).or_insert(Attempt { earliest, must_start_at_zero });
+        attempt.earliest = attempt.earliest.max(earliest);
+    }
+
+    /// A write may not overtake one that was refused while its transaction was being verified.
+    fn check_attempts(&self, ProducerStamp { id, base_sequence, .. }: ProducerStamp) -> Result<(), Refusal> {
+        let Some(attempt) = self.attempts.get(&id) else { return Ok(()) };
+        let Reverse(first) =
+            if attempt.must_start_at_zero && !self.by_id.contains_key(&id) { Reverse(0) } else { attempt.earliest.1 };
+        require!(
+            base_sequence <= first,
+            OUT_OF_ORDER_SEQUENCE_NUMBER,
+            "producer {id} sent sequence {base_sequence}, and {first} comes first"
+        );
+        Ok(())
     }
 
     /// Where the batch went before, if it is a duplicate.
     pub fn check(&self, stamp: ProducerStamp, records: i32) -> Result<Option<Appended>, Refusal> {
         // A producer that is not known may start anywhere, since its earlier batches may have been deleted.
-        let Some(known) = self.by_id.get(&stamp.id) else { return Ok(None) };
+        let Some(known) = self.by_id.get(&stamp.id) else { return self.check_attempts(stamp).map(|()| None) };
         let ProducerStamp { id, epoch, base_sequence, .. } = stamp;
         require!(
             epoch >= known.epoch,
@@ -96,6 +124,7 @@ impl Producers {
         {
             return Ok(Some(*appended));
         }
+        self.check_attempts(stamp)?;
         let expected = recent().next_back().map_or(0, |((_, next), _)| *next);
         require!(
             base_sequence == expected,
@@ -116,11 +145,13 @@ impl Producers {
         }
         producer.recent.push_back(((stamp.base_sequence, stamp.sequence_after(records)), appended));
         if stamp.transactional {
+            self.attempts.remove(&stamp.id);
             self.open.insert(*producer.open.get_or_insert(appended.base_offset));
         }
     }
 
     pub fn end_transaction(&mut self, stamp: ProducerStamp, marker: Marker, offset: i64, time: i64) {
+        self.attempts.remove(&stamp.id);
         let producer = self.by_id.entry(stamp.id).or_default().in_epoch(stamp.epoch);
         (producer.last_timestamp, producer.has_marker) = (time, true);
         let Some(first) = producer.open.take() else { return };

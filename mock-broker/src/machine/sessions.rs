@@ -40,7 +40,7 @@ impl Session {
                     wanted.clone();
             }
         }
-        for topic in &request.forgotten_topics_data {
+        for topic in request.forgotten_topics_data.iter().filter(|_| request.session_epoch > 0) {
             for partition in &topic.partitions {
                 self.entries.remove(&(topic.topic.clone(), topic.topic_id, *partition));
             }
@@ -107,7 +107,8 @@ impl Sessions {
             (session.next_epoch, session.last_used) = (session.next_epoch.checked_add(1).unwrap_or(1), call.now);
             session.update(request);
         }
-        Ok(Cow::Owned(session.wanted()))
+        // A session that is left with nothing ends, and the request stands alone.
+        Ok(if session.entries.is_empty() { Cow::Borrowed(&request.topics) } else { Cow::Owned(session.wanted()) })
     }
 
     /// What a session held before this request, for fault rules to match.

@@ -159,7 +159,8 @@ impl Machine {
         is_new: bool,
         now: i64,
     ) -> Result<Holder, ErrorCode> {
-        if let Some(ended) = self.transactions.by_id.get(id).filter(|it| is_new && it.previous == Some(holder))
+        let is_retry = |it: &&Transaction| it.previous == Some(holder) || (it.holder.0, it.holder.1 - 1) == holder;
+        if let Some(ended) = self.transactions.by_id.get(id).filter(|it| is_new && is_retry(it))
             && matches!(ended.state, State::CompleteCommit | State::CompleteAbort)
         {
             return if ended.state == State::after(marker) {

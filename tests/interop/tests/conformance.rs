@@ -40,7 +40,7 @@ fn fixed_situations() {
 
 #[test]
 fn random_sequences() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..210".to_owned());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..1400".to_owned());
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
     let sequences = random::sequences(first.parse().unwrap()..end.parse().unwrap());
     let codes = compare(&start_kafka(), &sequences, None).error_codes();

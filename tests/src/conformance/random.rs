@@ -64,15 +64,27 @@ const NEW_TRANSACTIONS: &[&str] = &[
     "TxnOffsetCommit@(5|6) to=(1|2|3) (x=x by=p|x=y by=q)",
     "EndTxn (|abort) (x=x by=p|x=y by=q) depoch=(0|0|0|0|-1)",
 ];
+const SESSIONS: &[&str] = &[
+    "Fetch@(12|12|13|18) turn=(0|0|1|1|2|3|-1) p=(0|1|0,1|) from=(0|0|1|3) (||forget=0|forget=1)",
+    "Produce p=(0|1) n=(1|2)",
+    "DeleteRecords p=(0|1) to=(1|2|-1)",
+];
+const INSTANCES: &[&str] = &[
+    "ConsumerGroupHeartbeat m=(a|b) instance=i (join assignor=range|join assignor=range|gen=-2|gen=-1|owns=0,1|owns=|)",
+];
 const PRODUCERS: &str = "InitProducerId; InitProducerId x=y by=q;";
 /// How each theme starts, and what it goes on with.
-const THEMES: [(&str, &[&[&str]]); 6] = [
+const THEMES: [(&str, &[&[&str]]); 10] = [
     ("InitProducerId x=null; InitProducerId x=null by=q;", &[LOG]),
     ("", &[TOPICS]),
     ("", &[CLASSIC, OFFSETS]),
     ("", &[CONSUMERS, OFFSETS]),
     (PRODUCERS, &[OLD_TRANSACTIONS, READS]),
     (PRODUCERS, &[NEW_TRANSACTIONS, READS]),
+    ("", &[SESSIONS]),
+    ("", &[INSTANCES, OFFSETS]),
+    (PRODUCERS, &[OLD_TRANSACTIONS, NEW_TRANSACTIONS, READS]),
+    (PRODUCERS, &[NEW_TRANSACTIONS, READS, CLASSIC, OFFSETS, TOPICS]),
 ];
 
 /// A sequence of [`STEPS`] random steps for each seed.

@@ -17,7 +17,9 @@ impl Machine {
         };
         let limit = usize::try_from(request.max_bytes).unwrap_or(0).min(LARGEST_RESPONSE_BYTES);
         let (mut response, mut size, mut has_news) = (FetchResponse::default(), 0, false);
-        for FetchTopic { topic: name, topic_id, partitions: wanted } in wanted.iter() {
+        for FetchTopic { topic: name, topic_id, partitions: wanted } in
+            wanted.iter().filter(|topic| !topic.partitions.is_empty())
+        {
             let topic = TopicRef::new(name, *topic_id, call.version >= 13);
             let mut partitions = Vec::with_capacity(wanted.len());
             for wanted in wanted {
@@ -111,9 +113,10 @@ impl Machine {
         let is_committed = request.isolation_level == READ_COMMITTED;
         let offsets = wanted.fetch_offset..if is_committed { answer.last_stable_offset } else { end };
         let batches = log.read(offsets.clone(), room, is_first);
-        let read_to =
-            log.batches_from(offsets.start).take(batches.len()).last().map_or(offsets.start, |last| last.next_offset());
-        answer.aborted_transactions = is_committed.then(|| partition.producers.aborted_in(offsets.start..read_to));
+        answer.aborted_transactions = is_committed.then(|| match batches.len() {
+            0 => Vec::new(),
+            count => partition.producers.aborted_in(offsets.start..log.indexed_after(offsets.start, count)),
+        });
         answer.records = Some(batches.into());
         Ok(answer)
     }

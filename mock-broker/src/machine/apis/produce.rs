@@ -40,8 +40,10 @@ impl Machine {
         stamp: ProducerStamp,
     ) -> Result<(), ErrorCode> {
         let Some(id) = request.transactional_id.as_ref().filter(|_| stamp.transactional) else { return Ok(()) };
-        let topic = self.topics.get(topic)?;
-        topic.partition(index)?.check_leader(call.broker, -1)?;
+        let topic = self.topics.get_mut(topic)?;
+        let partition = topic.partition_mut(index)?;
+        partition.check_leader(call.broker, -1)?;
+        partition.producers.note_attempt(stamp, call.version >= 12);
         let name = topic.name.clone();
         self.admit(id, (stamp.id, stamp.epoch), Target::Partition(&name, index), call.version >= 12, call.now).map_err(
             |code| match code {
@@ -49,24 +51,6 @@ impl Machine {
                 code => code,
             },
         )
-    }
-
-    /// In the second generation of transactions, a producer that is new to a partition starts from 0.
-    fn check_first_sequence(
-        &self,
-        call: Call,
-        topic: TopicRef,
-        index: i32,
-        stamp: ProducerStamp,
-    ) -> Result<(), Rejection> {
-        if !stamp.transactional || call.version < 12 || stamp.base_sequence == 0 {
-            return Ok(());
-        }
-        let partition = self.topics.get(topic)?.partition(index)?;
-        match partition.producers.knows(stamp.id) {
-            true => Ok(()),
-            false => Err(Rejection::from(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER).in_log(&partition.log)),
-        }
     }
 
     fn produce_to(
@@ -85,7 +69,7 @@ impl Machine {
             }
             _ if let Err(code) = self.partition_for(call, topic, index) => Err(code.into()),
             _ if let Err(code) = self.enlist(call, request, topic, index, stamp) => Err(code.into()),
-            _ if let Err(rejection) = self.check_first_sequence(call, topic, index, stamp) => Err(rejection),
+
             -1..=1 => {
                 self.write(topic, index, intake, Some((call.broker, request.acks)), call.now).and_then(|appended| {
                     call.fault_after_write(&self.topics.get(topic)?.name, index)?;

@@ -1,7 +1,7 @@
 use ottla_protocol::acl::ResourceType;
 use ottla_protocol::{ErrorCode, messages::*};
 
-use crate::machine::groups::{Membership, consumer::by_id};
+use crate::machine::groups::{Group, Membership, consumer::by_id};
 use crate::machine::{Call, Machine, topics::TopicRef, transactions::Target};
 
 impl Machine {
@@ -56,16 +56,21 @@ impl Machine {
         } = request;
         self.authorize(call, ResourceType::TransactionalId, &request.transactional_id)?;
         self.check_coordinator(call, group_id)?;
-        let holder = (request.producer_id, request.producer_epoch);
-        self.admit(&request.transactional_id, holder, Target::Group(group_id), call.version >= 5, call.now)?;
-        // A producer that names no member is fenced by its transactional id alone.
-        if *generation < 0 && member_id.is_empty() && group_instance_id.is_none() {
-            return Ok(());
-        }
         let named = request.topics.iter().flat_map(|topic| {
             let name = TopicRef::new(&topic.name, topic.topic_id, call.version >= 6);
             topic.partitions.iter().map(move |partition| (name, partition.partition_index))
         });
+        // With nothing to commit, the request does not reach the coordinator, and begins no transaction.
+        if named.clone().all(|(topic, index)| self.partition_for(call, topic, index).is_err()) {
+            return Ok(());
+        }
+        let holder = (request.producer_id, request.producer_epoch);
+        self.admit(&request.transactional_id, holder, Target::Group(group_id), call.version >= 5, call.now)?;
+        // A producer that names no member is fenced by its transactional id alone.
+        let is_deserted = self.groups.by_id.get(group_id).is_none_or(Group::is_empty);
+        if *generation < 0 && (is_deserted || (member_id.is_empty() && group_instance_id.is_none())) {
+            return Ok(());
+        }
         let verdict = self.in_group(group_id, call.now, |group, around| match &mut group.membership {
             Membership::Classic(classic) => {
                 classic.hear_from(member_id, group_instance_id, *generation, call.now).map(drop)

@@ -195,7 +195,10 @@ impl ConsumerGroup {
             ..Default::default()
         };
         match request.member_epoch {
-            Heartbeat::STEP_OUT => (member.epoch, member.revoking) = (Heartbeat::STEP_OUT, None),
+            Heartbeat::STEP_OUT => {
+                (member.epoch, member.revoking) = (Heartbeat::STEP_OUT, None);
+                member.given_in.values_mut().for_each(|epoch| *epoch = 0);
+            }
             Heartbeat::LEAVE => self.remove(&id, around.topics),
             epoch => {
                 let missed_an_answer = epoch == member.previous_epoch
@@ -252,7 +255,7 @@ impl ConsumerGroup {
         let place = match holder {
             Some((holder, epoch)) => {
                 require!(
-                    holder == id || epoch == Heartbeat::STEP_OUT,
+                    epoch == Heartbeat::STEP_OUT,
                     UNRELEASED_INSTANCE_ID,
                     "the member {holder} still has this instance id"
                 );
