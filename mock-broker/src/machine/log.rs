@@ -6,6 +6,8 @@ use bytes::Bytes;
 use ottla_protocol::Decompressor;
 use ottla_protocol::batch::RecordBatch;
 
+const INDEX_INTERVAL_BYTES: usize = 4096;
+
 struct Entry {
     batch: RecordBatch,
     /// These two are kept beside the bytes so that a search touches none of them.
@@ -19,6 +21,8 @@ pub struct Log {
     start: i64,
     end: i64,
     bytes: usize,
+    /// Kafka still finds the newest record after DeleteRecords has passed it, since its segment stays.
+    newest_deleted: Option<Found>,
 }
 
 /// A record found by its time.
@@ -70,8 +74,16 @@ impl Log {
 
     /// A batch that straddles the new start stays whole.
     pub fn advance_start(&mut self, offset: i64) {
+        self.newest_deleted = None;
         self.start = self.start.max(offset);
         self.replace(self.batches_from(self.start).cloned().collect());
+    }
+
+    /// As [`advance_start`](Self::advance_start), for DeleteRecords.
+    pub fn hide_before(&mut self, offset: i64) {
+        let newest = self.newest();
+        self.advance_start(offset);
+        self.newest_deleted = newest.filter(|found| found.offset < self.start);
     }
 
     /// Drops the batches that end after `offset`.
@@ -109,6 +121,17 @@ impl Log {
         chunks
     }
 
+    /// An offset a little past `count` batches from `offset`, as Kafka's sparse index gives. Kafka lists the aborted
+    /// transactions up to there, so clients must cope with some that they have no records of.
+    pub fn indexed_after(&self, offset: i64, count: usize) -> i64 {
+        let mut passed = 0;
+        let is_indexed = |batch: &&RecordBatch| {
+            passed += batch.as_bytes().len();
+            passed > INDEX_INTERVAL_BYTES
+        };
+        self.batches_from(offset).skip(count).find(is_indexed).map_or(self.end, RecordBatch::base_offset)
+    }
+
     /// The first record whose timestamp is at least `time`.
     pub fn find_time(&self, time: i64) -> Option<Found> {
         let (mut decompressor, mut scratch) = (Decompressor::default(), Vec::new());
@@ -120,7 +143,9 @@ impl Log {
         })
     }
 
-    pub fn max_timestamp(&self) -> Option<i64> {
-        self.entries.back().map(|last| last.max_timestamp_so_far)
+    /// The first record that has the largest timestamp.
+    pub fn newest(&self) -> Option<Found> {
+        let kept = self.entries.back().and_then(|last| self.find_time(last.max_timestamp_so_far));
+        kept.into_iter().chain(self.newest_deleted).max_by_key(|found| found.timestamp)
     }
 }

@@ -159,7 +159,8 @@ impl Machine {
         is_new: bool,
         now: i64,
     ) -> Result<Holder, ErrorCode> {
-        if let Some(ended) = self.transactions.by_id.get(id).filter(|it| is_new && it.previous == Some(holder))
+        let is_retry = |it: &&Transaction| it.previous == Some(holder) || (it.holder.0, it.holder.1 - 1) == holder;
+        if let Some(ended) = self.transactions.by_id.get(id).filter(|it| is_new && is_retry(it))
             && matches!(ended.state, State::CompleteCommit | State::CompleteAbort)
         {
             return if ended.state == State::after(marker) {
@@ -198,6 +199,9 @@ impl Machine {
         let holder = if new_epoch { self.successor(old) } else { old };
         let transaction = self.transactions.by_id.get_mut(id)?;
         self.transactions.alarms.remove(&(transaction.started + i64::from(transaction.timeout_ms), id.to_owned()));
+        if transaction.state != State::Ongoing {
+            transaction.started = now;
+        }
         (transaction.holder, transaction.previous, transaction.state) =
             (holder, new_epoch.then_some(old), State::after(marker));
         let (partitions, groups) =

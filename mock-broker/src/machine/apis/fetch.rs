@@ -17,7 +17,9 @@ impl Machine {
         };
         let limit = usize::try_from(request.max_bytes).unwrap_or(0).min(LARGEST_RESPONSE_BYTES);
         let (mut response, mut size, mut has_news) = (FetchResponse::default(), 0, false);
-        for FetchTopic { topic: name, topic_id, partitions: wanted } in wanted.iter() {
+        for FetchTopic { topic: name, topic_id, partitions: wanted } in
+            wanted.iter().filter(|topic| !topic.partitions.is_empty())
+        {
             let topic = TopicRef::new(name, *topic_id, call.version >= 13);
             let mut partitions = Vec::with_capacity(wanted.len());
             for wanted in wanted {
@@ -30,7 +32,19 @@ impl Machine {
                         } else {
                             Default::default()
                         };
-                        FetchedPartition { error_code, high_watermark: -1, current_leader, ..empty(wanted) }
+                        // Kafka refuses these before it looks at a log, and its answer then has an empty list.
+                        let aborted_transactions = self
+                            .partition_for(call, topic, wanted.partition)
+                            .err()
+                            .filter(|_| call.is_first)
+                            .map(|_| Vec::new());
+                        FetchedPartition {
+                            error_code,
+                            high_watermark: -1,
+                            current_leader,
+                            aborted_transactions,
+                            ..empty(wanted)
+                        }
                     });
                 has_news |= !answer.error_code.is_ok()
                     || answer.preferred_read_replica >= 0
@@ -83,8 +97,10 @@ impl Machine {
             return Ok(FetchedPartition { preferred_read_replica: follower, ..answer });
         }
         let epoch_end = partition.epoch_end(wanted.last_fetched_epoch);
+        if wanted.last_fetched_epoch >= 0 && epoch_end.epoch < 0 {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        }
         if wanted.last_fetched_epoch >= 0
-            && epoch_end.epoch >= 0
             && (epoch_end.epoch < wanted.last_fetched_epoch || epoch_end.end_offset < wanted.fetch_offset)
         {
             return Ok(FetchedPartition { diverging_epoch: epoch_end, ..answer });
@@ -92,13 +108,15 @@ impl Machine {
         if !(log.start()..=end).contains(&wanted.fetch_offset) {
             return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
         }
-        let room = room.min(usize::try_from(wanted.partition_max_bytes).unwrap_or(0));
+        let asked = usize::try_from(wanted.partition_max_bytes.min(request.max_bytes));
+        let room = room.min(asked.map_err(|_| ErrorCode::UNKNOWN_SERVER_ERROR)?);
         let is_committed = request.isolation_level == READ_COMMITTED;
         let offsets = wanted.fetch_offset..if is_committed { answer.last_stable_offset } else { end };
         let batches = log.read(offsets.clone(), room, is_first);
-        let read_to =
-            log.batches_from(offsets.start).take(batches.len()).last().map_or(offsets.start, |last| last.next_offset());
-        answer.aborted_transactions = is_committed.then(|| partition.producers.aborted_in(offsets.start..read_to));
+        answer.aborted_transactions = is_committed.then(|| match batches.len() {
+            0 => Vec::new(),
+            count => partition.producers.aborted_in(offsets.start..log.indexed_after(offsets.start, count)),
+        });
         answer.records = Some(batches.into());
         Ok(answer)
     }
