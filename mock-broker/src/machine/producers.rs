@@ -81,7 +81,9 @@ impl Producers {
 
     /// Notes a write that would open a transaction here, whether or not it is let through.
     pub fn note_attempt(&mut self, stamp: ProducerStamp, must_start_at_zero: bool) {
-        if self.by_id.get(&stamp.id).is_some_and(|known| known.open.is_some() && known.epoch == stamp.epoch) {
+        let is_settled =
+            |known: &Producer| known.epoch > stamp.epoch || (known.epoch == stamp.epoch && known.open.is_some());
+        if self.by_id.get(&stamp.id).is_some_and(is_settled) {
             return;
         }
         let earliest = (stamp.epoch, Reverse(stamp.base_sequence));
