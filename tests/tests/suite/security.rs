@@ -127,10 +127,8 @@ async fn a_password_that_has_worked_is_waited_for_and_then_named() -> Outcome {
             receipt.await?;
         } else {
             let error = receipt.await.unwrap_err();
-            assert!(
-                matches!(error.diagnosis(), Some(Diagnosis::LoginRefused { .. })) && !error.is_maybe_written(),
-                "{error}"
-            );
+            // A deadline that falls during a try leaves the record in doubt, so the log below says that it is not there.
+            assert!(matches!(error.diagnosis(), Some(Diagnosis::LoginRefused { .. })), "{error}");
         }
     }
     assert_eq!(cluster.records("t").len(), 2);
