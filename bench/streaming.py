@@ -14,8 +14,8 @@ from statistics import median
 from typing import Any
 
 import real_spark
-from compare import PARTITIONS, TARGET, real_kafka, topics
 from confluent_kafka import Producer
+from harness import PARTITIONS, TARGET, event, megabytes, real_kafka, topics
 from pyiceberg.table import StaticTable
 
 OTTLA_STREAM = TARGET.parents[1] / "target/release/ottla-stream"
@@ -33,20 +33,6 @@ TOTALS = (
 
 def line(number: int) -> str:
     return f"{number},metric_{number % 2 + 1},{number * 7 % 10 + 1}"
-
-
-def event(number: int) -> str:
-    fields = {
-        "company_id": f"COMPANY_{number % 1000:03}",
-        "company_name": f"Company number {number % 1000}",
-        "report_type": "10-K",
-        "reporting_date": "2026-08-08",
-        "event_id": f"{number * 2654435761:032x}",
-        "source": "filings",
-        "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1_786_000_000 + number // 1000)),
-        "revenue": number % 9973 / 4,
-    }
-    return json.dumps(fields)
 
 
 @dataclass
@@ -121,11 +107,9 @@ class Engines:
         started, cpu = time.perf_counter(), self.spark_cpu()
         query = writer.option("checkpointLocation", str(self.folder / table)).trigger(availableNow=True).start()
         query.awaitTermination()
-        peak = next(row for row in (self.jvm / "status").read_text().splitlines() if row.startswith("VmHWM"))
         seconds, cpu = time.perf_counter() - started, self.spark_cpu() - cpu
-        return Run(
-            seconds, cpu, int(peak.split()[1]) / 1024, [json.loads(report.json) for report in query.recentProgress]
-        )
+        reports = [json.loads(report.json) for report in query.recentProgress]
+        return Run(seconds, cpu, megabytes(int(self.jvm.name), "VmHWM"), reports)
 
     def spark_cpu(self) -> float:
         return sum(map(int, (self.jvm / "stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
@@ -189,13 +173,11 @@ def endure(address: str, folder: Path, commits: int) -> None:
             hundreds.append(sum(report["numInputRows"] / report["processedRowsPerSecond"] for report in times) * 10)
             if done in (100, commits // 10, commits // 2, commits):
                 job.send_signal(signal.SIGSTOP)
-                resident = int(Path(f"/proc/{job.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+                resident = megabytes(job.pid)
                 size = sum(file.stat().st_size for file in metadata.iterdir())
                 files = sum(path.is_file() for path in (folder / "checkpoint").rglob("*"))
                 job.send_signal(signal.SIGCONT)
-                print(
-                    f"| {done:,} | {hundreds[-1]:.1f} | {resident / 1e6:.0f} | {size / 1e6:.1f} | {files} |", flush=True
-                )
+                print(f"| {done:,} | {hundreds[-1]:.1f} | {resident:.0f} | {size / 1e6:.1f} | {files} |", flush=True)
         job.terminate()
     table = StaticTable.from_metadata(str(metadata / f"v{(metadata / 'version-hint.text').read_text()}.metadata.json"))
     in_spark = [row.id for row in real_spark.session(folder).table("local.db.many").collect()]
@@ -212,7 +194,8 @@ def main() -> None:
     parser.add_argument("--commits", type=int, help="time this many commits to one table, in place of the rest")
     arguments = parser.parse_args()
     records, rounds = arguments.records, arguments.rounds
-    with real_kafka() as address, tempfile.TemporaryDirectory() as folder:
+    with real_kafka() as kafka, tempfile.TemporaryDirectory() as folder:
+        address = kafka.address
         if arguments.commits:
             return endure(address, Path(folder), arguments.commits)
         fill(address, "small", map(line, range(600)))

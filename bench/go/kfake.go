@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -29,15 +27,17 @@ func sendReadCommit(ctx context.Context) error {
 		member.PollFetches(ctx).Err(), member.CommitUncommittedOffsets(ctx))
 }
 
-func printMedianOfSmallTests() {
-	seconds := make([]float64, 21)
-	for run := range seconds {
+func printMedianOfSmallTests(ctx context.Context) {
+	times := make([]time.Duration, 21)
+	for run := range times {
 		started := time.Now()
-		if err := sendReadCommit(context.Background()); err != nil {
-			log.Fatal(err)
-		}
-		seconds[run] = time.Since(started).Seconds()
+		check(sendReadCommit(ctx))
+		times[run] = time.Since(started)
 	}
-	slices.Sort(seconds)
-	fmt.Printf("%.6f\n", seconds[len(seconds)/2])
+	fmt.Printf("%.6f\n", percentile(times, 50))
+}
+
+func serve(topic string) {
+	fmt.Println("bootstrap.servers=" + must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(6, topic))).ListenAddrs()[0])
+	select {}
 }

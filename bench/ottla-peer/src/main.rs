@@ -1,40 +1,30 @@
-//! `ottla-peer produce|consume ADDR TOPIC RECORDS VALUE_BYTES` prints its wall and CPU seconds.
-//! `ottla-peer test|docker-test` prints the median seconds of a whole small test.
-//!
-//! These are the README's two loops. The benchmark's matched settings are ottla's defaults.
+//! `ottla-peer ROLE ADDR TOPIC RECORDS VALUES CODEC [CA]` prints the figures of a [`Job`].
+//! `ottla-peer check ROLE ADDR ...` fails unless the topic holds just what that job sends.
+//! `ottla-peer test|docker-test|start` prints the median seconds of a whole small test, or of starting a cluster.
+//! `ottla-peer wide ADDR CASE SCALE` times one of the less usual ways to use the client.
 
+mod contender;
 mod small_tests;
+mod wide;
 
 use job::{Job, Outcome};
-use ottla::Client;
 
-async fn produce(job: &Job) -> Outcome {
-    let producer = Client::builder(job.address).connect().await?.producer();
-    for (key, value) in job.input() {
-        producer.send(job.topic, key, value).await?;
+fn main() -> Outcome {
+    let arguments = job::arguments();
+    if let ["wide", address, case, scale] = arguments[..] {
+        return wide::run(address, case, scale.parse()?);
     }
-    Ok(producer.flush().await?)
-}
-
-async fn consume(job: &Job) -> Outcome {
-    let mut consumer = Client::builder(job.address).connect().await?.consumer().assign([job.topic]);
-    let mut tally = job.tally();
-    while tally.wants_more()
-        && let Some(batch) = consumer.next_batch().await?
-    {
-        for record in batch {
-            tally.add(record.value());
+    on_one_thread(async {
+        match arguments[..] {
+            ["test"] => job::median_of(21, small_tests::send_read_commit).await,
+            ["docker-test"] => job::median_of(21, small_tests::localhost_in_docker).await,
+            ["start"] => job::median_of(21, small_tests::start_and_stop).await,
+            ["check", ref rest @ ..] => contender::check(&Job::parse(rest)?).await,
+            ref all => Job::parse(all)?.run::<contender::Ottla>().await,
         }
-    }
-    tally.check()
+    })
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> Outcome {
-    let job = match job::arguments()[..] {
-        ["test"] => return job::median_of(21, small_tests::send_read_commit).await,
-        ["docker-test"] => return job::median_of(21, small_tests::localhost_in_docker).await,
-        ref arguments => Job::parse(arguments)?,
-    };
-    if job.produces { job::timed(produce(&job)).await } else { job::timed(consume(&job)).await }
+fn on_one_thread(work: impl Future<Output = Outcome>) -> Outcome {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }

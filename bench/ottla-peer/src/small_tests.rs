@@ -27,3 +27,7 @@ pub async fn localhost_in_docker() -> Outcome {
     }
     Ok(())
 }
+
+pub async fn start_and_stop() -> Outcome {
+    Ok(Cluster::builder().topic("t", 1).start().map(drop)?)
+}

@@ -34,3 +34,10 @@ pub async fn krafka() -> Outcome {
     member.close().await?;
     Ok(())
 }
+
+pub async fn serve_krafka(topic: &str) -> Outcome {
+    let fake = krafka::testing::FakeBroker::start().await?;
+    fake.create_topic(topic, job::PARTITIONS);
+    println!("bootstrap.servers={}", fake.bootstrap_servers());
+    std::future::pending().await
+}
