@@ -107,12 +107,13 @@ pub struct Producer {
 impl Producer {
     /// As [`Producer::send`](crate::Producer::send).
     pub fn send(&self, topic: &str, key: impl Payload, value: impl Payload) -> Result<Receipt> {
-        self.worker.wait(self.inner.send(topic, key, value))
+        self.send_message(topic, Message::new(&key, &value))
     }
 
     /// As [`Producer::send_message`](crate::Producer::send_message).
     pub fn send_message(&self, topic: &str, message: Message<'_>) -> Result<Receipt> {
-        self.worker.wait(self.inner.send_message(topic, message))
+        let sent = self.inner.try_send(topic, &message);
+        sent.or_else(|waiting| self.worker.wait(self.inner.send_later(topic, message, waiting)))
     }
 
     /// As [`Producer::send_all`](crate::Producer::send_all).
@@ -159,7 +160,9 @@ impl Consumer {
 
     /// As [`Consumer::next_record`](crate::Consumer::next_record).
     pub fn next_record(&mut self) -> Result<Option<OwnedRecord>> {
-        self.worker.wait(self.inner.next_record())
+        self.inner
+            .record_in_hand()
+            .map_or_else(|| self.worker.wait(self.inner.next_record()), |record| Ok(Some(record)))
     }
 
     /// As [`Consumer::commit`](crate::Consumer::commit).

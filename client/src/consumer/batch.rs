@@ -45,7 +45,8 @@ impl<'a> Batch<'a> {
 impl<'a> Iterator for Batch<'a> {
     type Item = Record<'a>;
 
-    #[inline]
+    // In the caller's loop the record stays in registers, and the parts that nobody reads are not stored.
+    #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
         self.allowance = self.allowance.checked_sub(1)?;
         loop {

@@ -217,8 +217,11 @@ impl Fetcher {
         let partition_max_bytes = config.partition_fetch_bytes.clamp(1, share);
         let max_bytes = share.min(partition_max_bytes.saturating_mul(asks.len()));
         let in_flight: usize = self.fetches.values().map(|fetch| fetch.max_bytes).sum();
+        let is_over_budget = state.buffered_bytes + in_flight + max_bytes > config.prefetch_bytes;
+        // One answer for each partition keeps the reader busy until the next comes. More would only go cold.
+        let has_enough = state.arrivals.len() > state.partitions.len();
         // What paused partitions hold must not stop the others, so with nothing to read there is always room.
-        if state.buffered_bytes + in_flight + max_bytes > config.prefetch_bytes && !state.arrivals.is_empty() {
+        if has_enough || (is_over_budget && !state.arrivals.is_empty()) {
             state.awaiting_room = true;
             return;
         }

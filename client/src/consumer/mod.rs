@@ -108,6 +108,12 @@ impl Consumer {
         poll_fn(|context| self.reader.poll_record(&self.shared, context)).await
     }
 
+    /// The next record, if it is there without a lock or a runtime.
+    #[inline]
+    pub(crate) fn record_in_hand(&mut self) -> Option<OwnedRecord> {
+        self.reader.record_in_hand(&self.shared)
+    }
+
     /// As [`next_batch`](Self::next_batch), and also says when partitions come and go.
     ///
     /// ```no_run
@@ -303,6 +309,7 @@ impl Consumer {
 impl futures_core::Stream for Consumer {
     type Item = Result<OwnedRecord>;
 
+    #[inline]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
         this.reader.poll_record(&this.shared, context).map(Result::transpose)

@@ -9,7 +9,7 @@ use ottla_protocol::batch::{BatchError, RecordCursor};
 use ottla_protocol::{Compression, Decompressor};
 
 use super::state::{State, Turn};
-use super::{Batch, ConsumerConfig, OwnedRecord, Shared, lanes::LaneId, owned::Marks, tenure::Change};
+use super::{Batch, ConsumerConfig, OwnedRecord, Record, Shared, lanes::LaneId, owned::Marks, tenure::Change};
 use crate::{Result, TopicPartition};
 
 /// How much is made ready at once: little enough to be still in cache when it is read.
@@ -147,6 +147,12 @@ impl Reader {
         Ok(matches!(next, Next::Records).then(|| self.lend(shared.config.max_batch_records)))
     }
 
+    #[inline]
+    pub(super) fn record_in_hand(&mut self, shared: &Shared) -> Option<OwnedRecord> {
+        let is_called = self.answered != shared.calls_to_readers.load(Ordering::Relaxed);
+        if is_called { None } else { self.batch(1).next().map(Record::into_owned) }
+    }
+
     /// It takes the lock only for a new shelf, or when every reader has been called.
     #[inline]
     pub(super) fn poll_record(
@@ -155,10 +161,8 @@ impl Reader {
         context: &mut Context<'_>,
     ) -> Poll<Result<Option<OwnedRecord>>> {
         loop {
-            if self.answered == shared.calls_to_readers.load(Ordering::Relaxed)
-                && let Some(record) = self.batch(1).next()
-            {
-                return Poll::Ready(Ok(Some(record.into_owned())));
+            if let Some(record) = self.record_in_hand(shared) {
+                return Poll::Ready(Ok(Some(record)));
             }
             if !matches!(ready!(self.poll_next(shared, false, context))?, Next::Records) {
                 return Poll::Ready(Ok(None));

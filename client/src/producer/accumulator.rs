@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::queue::{Batch, Finished};
 use super::receipt::{Delivery, Failures};
-use super::{Message, Partitioner, ProducerConfig, Shared, memory::Memory};
+use super::{Message, Partitioner, ProducerConfig, Shared, backlog::Backlog, memory::Memory};
 use crate::{Error, ErrorKind, Result, TopicInfo, TopicPartition, retry::Alarm};
 
 const DEFAULT_LINGER: Duration = Duration::from_millis(5);
@@ -36,6 +36,8 @@ pub enum Blocked {
     Memory {
         finished: u64,
     },
+    /// Try again once the backlog is no longer [pacing](Backlog::is_pacing).
+    Paced,
     Refused(Error),
 }
 
@@ -43,6 +45,8 @@ struct OpenBatch {
     builder: BatchBuilder,
     /// The size that it may reach before it must grow or close.
     room: usize,
+    /// The memory that it has taken.
+    charge: usize,
     delivery: Arc<Delivery>,
     /// Set by the sender, so that a send need not read a second clock.
     opened_at: Option<Instant>,
@@ -84,8 +88,7 @@ pub struct Accumulator {
     lingering: VecDeque<(Instant, Slot, u64)>,
     due: BTreeMap<Slot, u64>,
     for_sender: Handover,
-    /// How many records of each closed batch have not finished.
-    unfinished: BTreeMap<u64, usize>,
+    pub backlog: Backlog,
     finished_batches: u64,
     has_news: bool,
     closed: Option<Error>,
@@ -123,7 +126,7 @@ impl Accumulator {
             lingering: VecDeque::new(),
             due: BTreeMap::new(),
             for_sender: Handover::default(),
-            unfinished: BTreeMap::new(),
+            backlog: Backlog::new(config),
             finished_batches: 0,
             has_news: false,
             closed: None,
@@ -178,17 +181,20 @@ impl Accumulator {
                 Error::new(ErrorKind::RecordTooLarge, message).in_topic(&partition.topic).with_hint(hint),
             ));
         }
+        if self.backlog.is_pacing() {
+            return Err(Blocked::Paced);
+        }
         // No one partition may take so much in advance that the others cannot open a batch.
         let fair_share = self.memory.limit() / 2 / topic.info.partitions.len();
         let room = topic.buffer_hint.min(topic.batch_limit).min(fair_share).max(size);
-        let Some(buffer) = self.memory.take_buffer(room, BATCH_OVERHEAD_BYTES) else {
+        let Some((buffer, charge)) = self.memory.take_buffer(room, BATCH_OVERHEAD_BYTES) else {
             return Err(self.out_of_memory());
         };
 
         let id = self.next_id;
         let delivery = Delivery::new(id, slot, partition, self.producer.clone());
         self.topics[slot.topic].open[slot.partition as usize] =
-            Some(OpenBatch { builder: BatchBuilder::new(buffer), room, delivery, opened_at: None });
+            Some(OpenBatch { builder: BatchBuilder::new(buffer), room, charge, delivery, opened_at: None });
         self.next_id += 1;
         self.open_bytes += room;
         self.just_opened.push((slot, id));
@@ -209,13 +215,13 @@ impl Accumulator {
         }
         self.open_bytes += room - open.room;
         open.builder.grow_to(room);
-        open.room = room;
+        (open.charge, open.room) = (open.charge + room - open.room, room);
         Ok(())
     }
 
     /// Usually closed batches hold the memory, and will free it. If open ones do, waiting out their linger helps nobody.
     fn out_of_memory(&mut self) -> Blocked {
-        if self.open_bytes > self.memory.limit() / 2 || self.unfinished.is_empty() {
+        if self.open_bytes > self.memory.limit() / 2 || self.backlog.is_empty() {
             self.close_all_batches();
         }
         Blocked::Memory { finished: self.finished_batches }
@@ -230,10 +236,8 @@ impl Accumulator {
         }
         self.open_bytes -= open.room;
         self.due.remove(&slot);
-        self.unfinished.insert(open.delivery.id, open.builder.record_count());
-        self.for_sender
-            .batches
-            .push((Batch::new(open.delivery, open.builder, open.room + BATCH_OVERHEAD_BYTES), open.opened_at));
+        self.backlog.add(open.delivery.id, open.builder.record_count(), open.builder.size());
+        self.for_sender.batches.push((Batch::new(open.delivery, open.builder, open.charge), open.opened_at));
         self.has_news = true;
     }
 
@@ -327,6 +331,7 @@ impl Accumulator {
         }
         let ready: Vec<_> = self.due.keys().copied().filter(|slot| !has_backlog(*slot)).collect();
         ready.into_iter().for_each(|slot| self.close_batch(slot));
+        self.for_sender.batches.iter().for_each(|(batch, _)| self.backlog.note_taken(batch.delivery().id, now));
         self.has_news = false;
         std::mem::swap(&mut self.for_sender, empty);
     }
@@ -335,8 +340,7 @@ impl Accumulator {
     pub fn finish(&mut self, Finished { delivery, records, charge, buffer, outcome }: Finished) -> Vec<Waker> {
         self.memory.give_back(charge, buffer);
         self.finished_batches += 1;
-        let left = self.unfinished.remove(&delivery.id).unwrap_or(0).saturating_sub(records.len());
-        self.unfinished.extend((left > 0).then_some((delivery.id, left)));
+        self.backlog.finish(delivery.id, records.len());
         let outcome =
             outcome.map_err(|error| self.failures.add(error.in_partition(&delivery.partition), records.len()));
         delivery.settle(records, outcome)
@@ -351,11 +355,7 @@ impl Accumulator {
         self.finished_batches
     }
 
-    pub fn has_finished_before(&self, mark: u64) -> bool {
-        self.unfinished.range(..mark).next().is_none()
-    }
-
     pub fn is_closed_and_empty(&self) -> bool {
-        self.closed.is_some() && self.unfinished.is_empty()
+        self.closed.is_some() && self.backlog.is_empty()
     }
 }

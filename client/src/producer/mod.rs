@@ -4,6 +4,7 @@
 //! closes it, compresses it, numbers it, sends it, retries it and completes it.
 
 mod accumulator;
+mod backlog;
 mod builder;
 mod memory;
 mod message;
@@ -13,7 +14,8 @@ mod receipt;
 mod sender;
 mod transaction;
 
-use std::{collections::BTreeMap, fmt, pin::pin, sync::Arc};
+use std::pin::{Pin, pin};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tokio::sync::{Notify, OnceCell};
 use tokio::time::{Instant, timeout_at};
@@ -83,6 +85,12 @@ impl Shared {
     }
 }
 
+/// Why a record could not be queued at once, and the time that it keeps meanwhile.
+pub(crate) struct Waiting {
+    blocked: Blocked,
+    timestamp: i64,
+}
+
 struct CloseOnDrop(Arc<Shared>);
 
 impl Drop for CloseOnDrop {
@@ -114,25 +122,53 @@ impl Producer {
 
     /// Queues a record. The key and value are text, bytes, an `Option` of either, or [`Null`].
     ///
-    /// It waits only for memory, and for metadata the first time that a topic is used. The receipt may be awaited for
-    /// the acknowledgement, or dropped: [`flush`](Self::flush) reports failures that nobody awaited. If this future is
-    /// dropped before it is ready, nothing was queued.
+    /// It waits only for room in the queue, and for metadata the first time that a topic is used. The receipt may be
+    /// awaited for the acknowledgement, or dropped: [`flush`](Self::flush) reports failures that nobody awaited. If this
+    /// future is dropped before it is ready, nothing was queued.
     #[inline]
     pub async fn send(&self, topic: &str, key: impl Payload, value: impl Payload) -> Result<Receipt> {
-        self.send_message(topic, Message::new(&key, &value)).await
+        match self.try_send(topic, &Message::new(&key, &value)) {
+            Ok(receipt) => Ok(receipt),
+            Err(waiting) => self.send_later(topic, Message::new(&key, &value), waiting).await,
+        }
     }
 
     /// As [`send`](Self::send), for a record with headers, a timestamp or a partition.
     #[inline]
     pub async fn send_message(&self, topic: &str, message: Message<'_>) -> Result<Receipt> {
-        let (now, mut deadline) = (message.timestamp.unwrap_or_else(|| self.shared.clock.now()), None);
-        loop {
-            match self.shared.update(|accumulator| accumulator.append(topic, &message, now).map(Receipt::new)) {
-                Ok(receipt) => return Ok(receipt),
-                // Boxed, so that the common path's future stays small.
-                Err(blocked) => Box::pin(self.unblock(topic, blocked, &mut deadline)).await?,
-            }
+        match self.try_send(topic, &message) {
+            Ok(receipt) => Ok(receipt),
+            Err(waiting) => self.send_later(topic, message, waiting).await,
         }
+    }
+
+    /// The whole of nearly every send. It needs no runtime.
+    #[inline]
+    pub(crate) fn try_send(&self, topic: &str, message: &Message<'_>) -> Result<Receipt, Waiting> {
+        let timestamp = message.timestamp.unwrap_or_else(|| self.shared.clock.now());
+        let appended =
+            self.shared.update(|accumulator| accumulator.append(topic, message, timestamp).map(Receipt::new));
+        appended.map_err(|blocked| Waiting { blocked, timestamp })
+    }
+
+    /// Boxed, so that the common path's future stays small.
+    #[cold]
+    pub(crate) fn send_later<'a>(
+        &'a self,
+        topic: &'a str,
+        message: Message<'a>,
+        mut waiting: Waiting,
+    ) -> Pin<Box<impl Future<Output = Result<Receipt>>>> {
+        Box::pin(async move {
+            let (message, mut deadline) = (message.timestamp(waiting.timestamp), None);
+            loop {
+                self.unblock(topic, waiting.blocked, &mut deadline).await?;
+                match self.try_send(topic, &message) {
+                    Ok(receipt) => return Ok(receipt),
+                    Err(again) => waiting = again,
+                }
+            }
+        })
     }
 
     /// Queues many records in order, at less cost for each: one reading of the clock, and no receipts.
@@ -170,7 +206,7 @@ impl Producer {
     /// The error is the first failure since the last flush that no receipt has reported, with a count of the records.
     pub async fn flush(&self) -> Result<()> {
         let mark = self.shared.update(Accumulator::close_all_batches);
-        self.wait_until(|accumulator| accumulator.has_finished_before(mark)).await;
+        self.wait_until(|accumulator| accumulator.backlog.has_finished_before(mark)).await;
         self.shared.accumulator.lock().failures.take()
     }
 
@@ -213,6 +249,7 @@ impl Producer {
                     );
                 }
             }
+            Blocked::Paced => self.wait_until(|accumulator| !accumulator.backlog.is_pacing()).await,
             Blocked::Refused(error) => return Err(error),
         }
         Ok(())

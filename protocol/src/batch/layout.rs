@@ -167,7 +167,7 @@ impl<B: AsRef<[u8]>> RecordBatch<B> {
     }
 
     fn compute_crc(&self) -> u32 {
-        crc32c::crc32c(&self.as_bytes()[at::ATTRIBUTES..])
+        crc_fast::crc32_iscsi(&self.as_bytes()[at::ATTRIBUTES..])
     }
 
     /// A cursor over [`as_bytes`](Self::as_bytes), for a batch that is not compressed.

@@ -66,7 +66,7 @@ impl RecordCursor {
     }
 
     /// The next record from `bytes`. `None` is the end if [`is_finished`](Self::is_finished), and damage otherwise.
-    #[inline]
+    #[inline(always)]
     pub fn next<'a>(&mut self, bytes: &'a [u8]) -> Option<RecordView<'a>> {
         let records_left = self.records_left.checked_sub(1)?;
         let mut rest = bytes.get(self.position..self.end)?;

@@ -39,7 +39,9 @@ fn split(bytes: &[u8]) -> Result<(Header, &[u8])> {
 }
 
 fn checksum(base: u64, watermark: i64, body: &[u8]) -> u32 {
-    [&base.to_be_bytes(), &watermark.to_be_bytes(), body].into_iter().fold(0, crc32c::crc32c_append)
+    let mut crc = crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc32Iscsi);
+    [&base.to_be_bytes(), &watermark.to_be_bytes(), body].into_iter().for_each(|part| crc.update(part));
+    crc.finalize() as u32
 }
 
 impl StateFile {

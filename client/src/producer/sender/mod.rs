@@ -108,7 +108,7 @@ impl Sender {
             self.take_batches(now, &mut alarm);
             while self.send_batches(now, &mut alarm) && self.take_batches(now, &mut alarm) {}
             self.run_errands(now, &mut alarm);
-            if self.report() {
+            if self.report(now, &mut alarm) {
                 return;
             }
             tokio::select! {
@@ -284,7 +284,7 @@ impl Sender {
     }
 
     /// Settles the finished batches, and says whether the producer is done.
-    fn report(&mut self) -> bool {
+    fn report(&mut self, now: Instant, alarm: &mut Alarm) -> bool {
         if let Some(transactions) = &self.shared.transactions {
             for error in self.context.finished.iter_mut().filter_map(|finished| finished.outcome.as_mut().err()) {
                 *error = error.clone().aborting();
@@ -302,10 +302,11 @@ impl Sender {
         let finished_any = !self.context.finished.is_empty();
         let wakers: Vec<_> =
             self.context.finished.drain(..).flat_map(|finished| accumulator.finish(finished)).collect();
+        let stopped_pacing = accumulator.backlog.pace(self.in_flight.len(), now, alarm);
         let is_done = accumulator.is_closed_and_empty();
         drop(accumulator);
         wakers.into_iter().for_each(std::task::Waker::wake);
-        if finished_any {
+        if finished_any || stopped_pacing {
             self.shared.progress.notify_waiters();
         }
         is_done
@@ -317,9 +318,10 @@ impl Drop for Sender {
     fn drop(&mut self) {
         let error = Error::shut_down();
         self.shared.accumulator.lock().close(error.clone());
-        self.take_batches(Instant::now(), &mut Alarm::default());
+        let (now, mut alarm) = (Instant::now(), Alarm::default());
+        self.take_batches(now, &mut alarm);
         self.queues.values_mut().for_each(|queue| queue.fail_all(&error, &mut self.context));
-        self.report();
+        self.report(now, &mut alarm);
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Cleanup {
 }
 
 fn checksum(manifest: &ManifestFile) -> u32 {
-    crc32c::crc32c(name_of(&manifest.manifest_path).as_bytes())
+    crc_fast::crc32_iscsi(name_of(&manifest.manifest_path).as_bytes())
 }
 
 /// The retained snapshots that are late enough to hold what was added under this sequence number, the oldest first.
