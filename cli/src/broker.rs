@@ -1,12 +1,14 @@
 //! `ottla broker` and `ottla run`.
 
 use std::io::{ErrorKind, IsTerminal};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
-use std::{any::Any, ffi::OsString, future::pending, net::IpAddr};
+use std::{any::Any, ffi::OsString, future::pending};
 
 use anyhow::{Context, Result, anyhow};
 use ottla::signal::{Signal, Signals};
+use ottla_mock_broker::control::ControlPort;
 use ottla_mock_broker::{BrokerConfig, Cluster, Error, KafkaVersion, compose::Compose, security::TestCa};
 use tokio::process::{Child, Command};
 
@@ -51,6 +53,15 @@ struct ClusterOptions {
     /// The most records to hold, in MiB; past it, writes are refused
     #[arg(long, value_name = "MIB", default_value_t = 4000)]
     memory_limit: usize,
+    /// Serve faults, events, reset and inspection as JSON on this loopback address or port; 0 picks a free port
+    #[arg(long, value_name = "ADDR", value_parser = parse_control)]
+    control: Option<SocketAddr>,
+}
+
+fn parse_control(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
+    let address = port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse());
+    address.map_err(|_| "expected a port, or an address such as 127.0.0.1:9644")
 }
 
 fn parse_topic(text: &str) -> Result<(String, i32), &'static str> {
@@ -61,7 +72,15 @@ fn parse_topic(text: &str) -> Result<(String, i32), &'static str> {
 
 struct Running {
     bootstrap_servers: String,
+    control: Option<ControlPort>,
     _stops_on_drop: Box<dyn Any>,
+}
+
+/// Each connection is an open file, and a shell often allows only 256 or 1,024 until a program asks for more.
+fn allow_many_connections() {
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
 }
 
 /// The variables that are text. No other could be a setting.
@@ -100,34 +119,32 @@ impl ClusterOptions {
             )?);
         }
         let started = if self.compose.is_empty() {
-            builder.start().map(|cluster| {
-                (cluster.bootstrap_servers(), cluster.notes().to_vec(), Box::new(cluster) as Box<dyn Any>)
-            })
+            builder.start().map(|it| (it.bootstrap_servers(), it.notes().to_vec(), it.clone(), Box::new(it) as _))
         } else {
             let served = Compose::read_all(&self.compose, environment())?.serve(self.bind, builder);
-            served.map(|deployment| {
-                (deployment.bootstrap_servers(), deployment.notes().to_vec(), Box::new(deployment) as Box<dyn Any>)
-            })
+            served.map(|it| (it.bootstrap_servers(), it.notes().to_vec(), it.cluster().clone(), Box::new(it) as _))
         };
         let is_ours = self.config.is_none() && self.from_env.is_none() && self.compose.is_empty();
-        let (bootstrap_servers, notes, running) = started.map_err(|error| match &error {
+        let (bootstrap_servers, notes, cluster, running) = started.map_err(|error| match &error {
             Error::Bind { cause, .. } if cause.kind() == ErrorKind::AddrInUse && is_ours => {
                 anyhow!("{error}\n  hint: stop what has the port, or choose another; --port 0 picks a free one")
             }
             _ => error.into(),
         })?;
+        let control = self.control.map(|address| ControlPort::open(&cluster, address)).transpose()?;
         // Only now, so that a broker that fails to start does not replace the files of one that is running.
         if let Some((ca, folder)) = ca {
             write_certificates(&ca, folder).with_context(|| format!("cannot write to {}", folder.display()))?;
         }
         notes.iter().for_each(|note| output::say(format_args!("note: {note}")));
-        Ok(Running { bootstrap_servers, _stops_on_drop: running })
+        Ok(Running { bootstrap_servers, control, _stops_on_drop: running })
     }
 }
 
 /// Run a Kafka cluster in memory until Ctrl-C
 ///
-/// When it is ready, its first line on stdout is bootstrap.servers=HOST:PORT[,...]
+/// When it is ready, its first line on stdout is bootstrap.servers=HOST:PORT[,...] and, with --control, its second is
+/// control=URL
 #[derive(clap::Args)]
 pub struct Broker {
     #[command(flatten)]
@@ -136,8 +153,11 @@ pub struct Broker {
 
 impl Broker {
     pub async fn run(self, mut interrupt: Interrupt) -> Result<()> {
+        allow_many_connections();
         let cluster = self.cluster.start(9092)?;
-        output::print(format_args!("bootstrap.servers={}", cluster.bootstrap_servers))?;
+        let control = cluster.control.as_ref().map(|port| format!("\ncontrol={}", port.url())).unwrap_or_default();
+        // In one piece, since a reader may close the pipe after the first line.
+        output::print(format!("bootstrap.servers={}{control}", cluster.bootstrap_servers))?;
         interrupt.unless(pending::<()>()).await;
         Ok(())
     }
@@ -145,7 +165,8 @@ impl Broker {
 
 /// Run a command with a cluster of its own, and exit with its status
 ///
-/// The command finds the cluster in KAFKA_BOOTSTRAP_SERVERS.
+/// The command finds the cluster in KAFKA_BOOTSTRAP_SERVERS and, with --control, the URL of the control port in
+/// OTTLA_CONTROL.
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
@@ -159,9 +180,13 @@ impl Run {
     pub async fn run(self) -> Result<ExitCode> {
         let (cluster, mut signals) = (self.cluster.start(0)?, Signals::listen()?);
         let (program, arguments) = self.command.split_first().context("no command")?;
-        let spawned =
-            Command::new(program).args(arguments).env("KAFKA_BOOTSTRAP_SERVERS", &cluster.bootstrap_servers).spawn();
-        let mut child = spawned.with_context(|| format!("cannot run {}", program.display()))?;
+        let mut command = Command::new(program);
+        command.args(arguments).env("KAFKA_BOOTSTRAP_SERVERS", &cluster.bootstrap_servers);
+        // One that was inherited would steer another cluster.
+        command.env_remove("OTTLA_CONTROL").envs(cluster.control.as_ref().map(|port| ("OTTLA_CONTROL", port.url())));
+        let mut child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        // Only now, so that the command has the limit that it would have had.
+        allow_many_connections();
         // The cluster outlives the command, which may need it in order to shut down.
         loop {
             tokio::select! {

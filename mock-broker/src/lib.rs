@@ -23,6 +23,8 @@ mod builder;
 #[cfg(feature = "compose")]
 pub mod compose;
 mod config;
+#[cfg(feature = "control")]
+pub mod control;
 mod error;
 pub mod faults;
 mod handle;

@@ -6,6 +6,7 @@ use ottla::net::Address;
 
 use super::launch::{Doubts, Launch};
 use super::service::Service;
+use crate::builder::TopicPlan;
 use crate::config::{NodePlan, entries};
 use crate::images::{Family, Image, redpanda};
 use crate::shell::Site;
@@ -132,7 +133,8 @@ pub fn start_cluster(members: &[BrokerService], builder: ClusterBuilder) -> Resu
     let cluster = members.iter().fold(builder, |builder, broker| builder.broker(broker.config.clone())).start()?;
     for (name, partitions) in members.iter().flat_map(|broker| &broker.topics) {
         // The images' scripts go on if a topic cannot be made.
-        let _ = cluster.create_topic(name, *partitions);
+        let topic = TopicPlan { name: name.clone(), partitions: *partitions, settings: Vec::new() };
+        let _ = cluster.create_lasting_topic(topic);
     }
     Ok(cluster)
 }

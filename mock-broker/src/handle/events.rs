@@ -163,7 +163,8 @@ impl Cluster {
         if was_open {
             Ok(())
         } else {
-            Err(Refusal::new(ErrorCode::INVALID_TXN_STATE, "it has no open transaction").about(id))
+            let message = format!("the transactional id `{id}` has no open transaction");
+            Err(Error::Refused { code: ErrorCode::INVALID_TXN_STATE, message })
         }
     }
 

@@ -143,39 +143,53 @@ impl Cluster {
     /// A topic's records as a `read_committed` consumer sees them, by partition and then by offset. A topic that does
     /// not exist has none.
     pub fn records(&self, topic: &str) -> Vec<StoredRecord> {
-        let (mut decompressor, mut scratch, mut records) = (Decompressor::default(), Vec::new(), Vec::new());
-        for (name, offsets) in self.offsets(topic) {
-            for batch in
-                self.batches_where(topic, name.partition, |partition, batch| partition.producers.is_committed(batch))
-            {
-                let compression = batch.compression().unwrap_or_default();
-                let views = batch.records(&mut decompressor, &mut scratch).into_iter().flatten().flatten();
-                records.extend(
-                    views
-                        .filter(|view| view.offset >= offsets.start)
-                        .map(|view| StoredRecord::new(name.partition, compression, view)),
-                );
-            }
-        }
-        records
+        self.records_from(topic, (0, 0)).collect()
+    }
+
+    /// As [`records`](Self::records), from a partition and an offset on. It unpacks one batch at a time.
+    pub(crate) fn records_from(&self, topic: &str, first: (i32, i64)) -> impl Iterator<Item = StoredRecord> {
+        let (mut decompressor, mut scratch) = (Decompressor::default(), Vec::new());
+        let partitions = self.offsets(topic).into_iter().filter(move |(name, _)| name.partition >= first.0);
+        let batches = partitions.flat_map(move |(TopicPartition { partition, .. }, offsets)| {
+            let start = if partition == first.0 { offsets.start.max(first.1) } else { offsets.start };
+            let batches = self.batches_where(topic, partition, start, |it, batch| it.producers.is_committed(batch));
+            batches.into_iter().map(move |batch| (partition, start, batch))
+        });
+        batches.flat_map(move |(partition, start, batch)| {
+            let compression = batch.compression().unwrap_or_default();
+            let views = batch.records(&mut decompressor, &mut scratch).into_iter().flatten().flatten();
+            let kept = views.filter(|view| view.offset >= start);
+            kept.map(|view| StoredRecord::new(partition, compression, view)).collect::<Vec<_>>()
+        })
+    }
+
+    /// Whether a topic has so many records.
+    pub(crate) fn has_records(&self, topic: &str, count: usize) -> bool {
+        // Counting offsets is cheap, and there are never more records than that.
+        let offsets: i64 = self.0.shell.read(|machine| {
+            let partitions = machine.topics.get(topic).into_iter().flat_map(|topic| &topic.partitions);
+            partitions.map(|partition| partition.log.end() - partition.log.start()).sum()
+        });
+        offsets as usize >= count && self.records_from(topic, (0, 0)).take(count).count() == count
     }
 
     /// A partition's batches, as they are stored.
     pub fn batches(&self, topic: &str, partition: i32) -> Vec<RecordBatch> {
-        self.batches_where(topic, partition, |_, _| true)
+        self.batches_where(topic, partition, 0, |_, _| true)
     }
 
     fn batches_where(
         &self,
         topic: &str,
         partition: i32,
+        from: i64,
         keep: fn(&crate::machine::Partition, &RecordBatch) -> bool,
     ) -> Vec<RecordBatch> {
         self.0.shell.read(|machine| {
             let Ok(partition) = machine.topics.get(topic).and_then(|topic| topic.partition(partition)) else {
                 return Vec::new();
             };
-            partition.log.batches_from(0).filter(|batch| keep(partition, batch)).cloned().collect()
+            partition.log.batches_from(from).filter(|batch| keep(partition, batch)).cloned().collect()
         })
     }
 
@@ -209,6 +223,11 @@ impl Cluster {
     /// The broker that coordinates a group, once any group has needed one.
     pub fn coordinator(&self, group: &str) -> Option<i32> {
         self.0.shell.read(|machine| machine.coordinator(OFFSETS_TOPIC, group))
+    }
+
+    /// The ids of the groups that have members or offsets, or once had.
+    pub fn groups(&self) -> Vec<String> {
+        self.0.shell.read(|machine| machine.groups.by_id.keys().cloned().collect())
     }
 
     /// A group's state and members, if it exists.

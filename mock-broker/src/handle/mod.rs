@@ -3,6 +3,7 @@
 mod events;
 mod inspect;
 mod nodes;
+mod reset;
 mod security;
 mod wait;
 
@@ -15,6 +16,7 @@ use tokio::task::AbortHandle;
 pub use inspect::{GroupInfo, MemberInfo, StoredRecord};
 pub use nodes::ListenerInfo;
 use nodes::Node;
+use reset::Origin;
 pub use wait::Wait;
 
 use crate::builder::TopicPlan;
@@ -31,6 +33,7 @@ pub struct Cluster(Arc<Running>);
 struct Running {
     shell: Arc<Shell>,
     nodes: Mutex<Vec<Node>>,
+    origin: Mutex<Origin>,
     /// What a broker that is added later is modelled on.
     first_config: BrokerConfig,
     secrets: Secrets,
@@ -78,8 +81,9 @@ impl Cluster {
         let cluster_id = configs.iter().find_map(|config| config.get("cluster.id")).map(String::from);
         let mut machine = Machine::new(cluster_id, (first.id, first.settings.clone()), builder.memory_limit, seed);
         machine.version = builder.version;
-        machine.scram_users = builder.secrets.scram_credentials()?;
-        machine.authorizer.iter_mut().for_each(|authorizer| authorizer.acls.extend(builder.acls.iter().cloned()));
+        let scram_users = builder.secrets.scram_credentials()?;
+        let origin = Origin { nodes: plans.len(), topics: Vec::new(), acls: builder.acls.clone(), scram_users };
+        origin.admit_users(&mut machine);
         let shell = Shell::new(machine, clock);
         let mut notes = Vec::new();
         let mut logins =
@@ -99,6 +103,7 @@ impl Cluster {
         let cluster = Self(Arc::new(Running {
             shell,
             nodes: Mutex::default(),
+            origin: Mutex::new(origin),
             first_config,
             secrets: builder.secrets.clone(),
             notes,
@@ -107,7 +112,7 @@ impl Cluster {
             runner,
         }));
         plans.into_iter().try_for_each(|plan| cluster.add_node(plan))?;
-        builder.topics.iter().try_for_each(|topic| cluster.add_topic(topic))?;
+        builder.topics.iter().try_for_each(|topic| cluster.create_lasting_topic(topic.clone()))?;
         Ok(cluster)
     }
 
@@ -115,28 +120,13 @@ impl Cluster {
         &self.0.shell
     }
 
-    fn add_topic(&self, TopicPlan { name, partitions, settings }: &TopicPlan) -> Result<()> {
-        self.0.shell.update(|machine, _| {
-            let settings = settings.iter().map(|(key, value)| (&**key, Some(&**value))).collect();
-            let replication_factor = if machine.settings.given("default.replication.factor").is_some() {
-                -1
-            } else {
-                machine.brokers.len().min(3) as i32
-            };
-            let topic = machine.plan_topic(NewTopic {
-                partitions: *partitions,
-                replication_factor,
-                settings,
-                ..NewTopic::named(name)
-            });
-            machine.add_topic(topic.map_err(|refusal| refusal.about(name))?);
-            Ok(())
-        })
+    pub(crate) fn create_planned_topic(&self, topic: &TopicPlan) -> Result<()> {
+        self.0.shell.update(|machine, _| add_topic(machine, topic))
     }
 
     /// Creates a topic, as [`ClusterBuilder::topic`] does.
     pub fn create_topic(&self, name: &str, partitions: i32) -> Result<()> {
-        self.add_topic(&TopicPlan { name: name.to_owned(), partitions, settings: Vec::new() })
+        self.create_planned_topic(&TopicPlan { name: name.to_owned(), partitions, settings: Vec::new() })
     }
 
     /// Deletes a topic, with its records and the offsets committed in it.
@@ -191,6 +181,16 @@ impl Cluster {
     pub async fn client(&self) -> ottla::Result<Client> {
         self.client_builder().connect().await
     }
+}
+
+fn add_topic(machine: &mut Machine, TopicPlan { name, partitions, settings }: &TopicPlan) -> Result<()> {
+    let settings = settings.iter().map(|(key, value)| (&**key, Some(&**value))).collect();
+    let has_default = machine.settings.given("default.replication.factor").is_some();
+    let replication_factor = if has_default { -1 } else { machine.brokers.len().min(3) as i32 };
+    let topic =
+        machine.plan_topic(NewTopic { partitions: *partitions, replication_factor, settings, ..NewTopic::named(name) });
+    machine.add_topic(topic.map_err(|refusal| refusal.about(name))?);
+    Ok(())
 }
 
 impl fmt::Debug for Cluster {

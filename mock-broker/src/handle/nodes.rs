@@ -57,14 +57,14 @@ impl ListenerInfo {
 pub(super) struct Node {
     pub plan: NodePlan,
     pub listeners: Vec<ListenerInfo>,
-    open: Vec<OpenListener>,
+    pub open: Vec<OpenListener>,
     /// While it is stopped, its ports are kept from being given to anything else.
     reserved: Vec<DeadPort>,
 }
 
 impl Node {
     /// What the machine knows of it. DescribeConfigs gives the listeners as they came out, with no placeholder left.
-    fn as_broker(&self, is_live: bool, incarnation: u64) -> Broker {
+    pub fn as_broker(&self, is_live: bool, incarnation: u64) -> Broker {
         let list = |entry: fn(&Listener, &ListenerInfo) -> Option<String>| {
             self.plan
                 .listeners
@@ -145,6 +145,15 @@ impl Cluster {
         });
         node.open = open.collect();
         Ok(())
+    }
+
+    /// Makes a node run, with the addresses that it first advertised.
+    pub(super) fn restore(&self, node: &mut Node) -> Result<()> {
+        let site = Site::of(node.plan.host.as_ref());
+        for (planned, real) in node.plan.listeners.iter().zip(&mut node.listeners) {
+            *real = ListenerInfo::new(node.plan.id, planned, real.bound, &site);
+        }
+        if node.open.is_empty() { self.open(node) } else { Ok(()) }
     }
 
     fn with_node<T>(&self, id: i32, change: impl FnOnce(&mut Node) -> Result<T>) -> Result<T> {

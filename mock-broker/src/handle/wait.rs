@@ -87,9 +87,7 @@ impl Cluster {
     /// Waits until a topic has at least `count` records, and gives them all.
     pub fn wait_for_records<'a>(&'a self, topic: &'a str, count: usize) -> Wait<'a, Vec<StoredRecord>> {
         self.wait(format!("{count} record(s) in `{topic}`"), move || {
-            // Counting offsets is cheap, and there are never more records than that.
-            let offsets: i64 = self.offsets(topic).values().map(|offsets| offsets.end - offsets.start).sum();
-            (offsets as usize >= count).then(|| self.records(topic)).filter(|records| records.len() >= count)
+            self.has_records(topic, count).then(|| self.records(topic)).filter(|records| records.len() >= count)
         })
     }
 
@@ -109,7 +107,7 @@ impl Cluster {
     /// Waits until a request of this API has come, and gives the latest.
     pub fn wait_for_request(&self, api: ApiKey) -> Wait<'_, SeenRequest> {
         self.wait(format!("a {api} request"), move || {
-            self.0.shell.read(|machine| machine.requests.iter().filter(|seen| seen.api == api).last().cloned())
+            self.0.shell.read(|machine| machine.requests.iter().rfind(|seen| seen.api == api).cloned())
         })
     }
 }

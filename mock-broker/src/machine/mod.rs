@@ -108,6 +108,17 @@ impl Machine {
         }
     }
 
+    /// Forgets all but its brokers. No producer id is given out twice, since its first holder may still be running.
+    pub fn empty(&mut self) {
+        let (id, first) = (self.cluster_id.clone(), self.started_with.clone());
+        *self = Self {
+            version: self.version,
+            brokers: std::mem::take(&mut self.brokers),
+            next_producer_id: self.next_producer_id,
+            ..Self::new(Some(id), first, self.memory_limit, self.rng.u64(..))
+        };
+    }
+
     /// When the next timeout falls due.
     pub fn next_alarm(&self) -> Option<i64> {
         [self.groups.next_alarm(), self.transactions.next_alarm(), self.upkeep.next_alarm()].into_iter().flatten().min()

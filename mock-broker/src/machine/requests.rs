@@ -46,7 +46,7 @@ impl RequestLog {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &SeenRequest> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &SeenRequest> {
         self.entries.iter().map(|(request, _)| request)
     }
 }

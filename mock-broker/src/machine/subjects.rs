@@ -1,6 +1,6 @@
 //! What a request is about, for fault rules to match.
 
-use ottla_protocol::messages::{AddPartitionsToTxnRequest, DescribeProducersRequest};
+use ottla_protocol::messages::{AddPartitionsToTxnRequest, DescribeProducersRequest, FetchTopic};
 use ottla_protocol::{AnyRequest, Uuid};
 
 use super::{Machine, topics::TopicRef};
@@ -17,7 +17,13 @@ impl Machine {
         self.topics.get(TopicRef::Id(id)).map_or(name, |topic| &topic.name).to_owned()
     }
 
+    /// What a request names, and for a fetch also what its session holds.
     pub fn subjects(&self, request: &AnyRequest) -> Subjects {
+        let held = if let AnyRequest::Fetch(fetch) = request { self.sessions.held(fetch) } else { Vec::new() };
+        self.subjects_with(request, &held)
+    }
+
+    pub fn subjects_with(&self, request: &AnyRequest, held: &[FetchTopic]) -> Subjects {
         let mut subjects = Subjects { partitions: Vec::new(), groups: groups(request).into_iter().cloned().collect() };
         let mut add = |name: &str, id: Uuid, partitions: Vec<i32>| {
             let (name, whole) = (self.name_of(name, id), partitions.is_empty().then_some(None));
@@ -37,7 +43,7 @@ impl Machine {
                 each!(&request.topic_data, topic => &topic.name, topic.topic_id, partition_data.index)
             }
             AnyRequest::Fetch(request) => {
-                each!(request.topics.iter().chain(&self.sessions.held(request)), topic => &topic.topic, topic.topic_id, partitions.partition)
+                each!(request.topics.iter().chain(held), topic => &topic.topic, topic.topic_id, partitions.partition)
             }
             AnyRequest::ListOffsets(request) => {
                 each!(&request.topics, topic => &topic.name, Uuid::NONE, partitions.partition_index)

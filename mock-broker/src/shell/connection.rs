@@ -1,6 +1,7 @@
 //! Serving a connection one request at a time, as Kafka does, and acting out the fault that a rule picks.
 
-use std::{io, net::IpAddr, sync::Arc};
+use std::sync::{Arc, atomic::Ordering};
+use std::{io, net::IpAddr};
 
 use bytes::{Buf, Bytes};
 use ottla::net::{Stream, read_frame};
@@ -82,7 +83,10 @@ impl Connection {
         drop(frame);
         let seen = self.see(&header, request);
         let (fault, corrupter) = self.pick_fault(&seen);
-        self.shell.update(|machine, _| machine.requests.push(seen.clone(), size));
+        let record = |machine: &mut Machine, _| {
+            is_current(&self.door, &self.mailbox, machine).then(|| machine.requests.push(seen.clone(), size))
+        };
+        self.shell.update(record).ok_or_else(hang_up)?;
 
         match &fault {
             Some((_, Action::Delay(time))) => sleep(*time).await,
@@ -181,9 +185,7 @@ impl Connection {
         loop {
             let reply = self.shell.update(|machine, now| {
                 (call.now, call.since) = (now, if call.is_first { now } else { call.since });
-                let has_stopped =
-                    machine.brokers.get(&call.broker).is_some_and(|broker| broker.incarnation != self.door.incarnation);
-                (!has_stopped).then(|| {
+                is_current(&self.door, &self.mailbox, machine).then(|| {
                     match call.is_first.then(|| self.login.intercept(call, &seen.request, machine)) {
                         Some(Ok(Some(response))) => Reply::Send(response),
                         Some(Err(why)) => Reply::Close(why),
@@ -282,6 +284,12 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.shell.unregister(self.id);
     }
+}
+
+/// `false` once a connection's broker has stopped or the cluster has been reset, which is a moment before its task ends.
+fn is_current(door: &Door, mailbox: &Mailbox, machine: &Machine) -> bool {
+    machine.brokers.get(&door.node).map_or(door.is_controller, |broker| broker.incarnation == door.incarnation)
+        && !mailbox.is_dismissed.load(Ordering::Relaxed)
 }
 
 /// Closes the connection, with a warning.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::{future::poll_fn, task::Poll, time::Duration};
 
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::{runtime::Handle, time::sleep};
+use tokio::{runtime::Handle, sync::Notify, time::sleep};
 
 use super::site::{Accepted, Acceptor};
 use super::{Shell, connection::Connection};
@@ -27,6 +27,7 @@ pub struct Door {
 pub struct OpenListener {
     acceptor: Arc<Mutex<Option<Acceptor>>>,
     task: AbortHandle,
+    hang_up: Arc<Notify>,
 }
 
 impl OpenListener {
@@ -35,8 +36,8 @@ impl OpenListener {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let acceptor = Arc::new(Mutex::new(Some(acceptor)));
-        let shared = acceptor.clone();
+        let (acceptor, hang_up) = (Arc::new(Mutex::new(Some(acceptor))), Arc::<Notify>::default());
+        let (shared, must_hang_up) = (acceptor.clone(), hang_up.clone());
         let task = runtime.spawn(async move {
             let mut connections = JoinSet::new();
             loop {
@@ -45,6 +46,7 @@ impl OpenListener {
                 });
                 tokio::select! {
                     biased;
+                    () = must_hang_up.notified() => connections.abort_all(),
                     Some(_) = connections.join_next() => {}
                     accepted = accept => match accepted {
                         Ok(accepted) => drop(connections.spawn(serve(accepted))),
@@ -56,7 +58,12 @@ impl OpenListener {
                 }
             }
         });
-        Self { acceptor, task: task.abort_handle() }
+        Self { acceptor, task: task.abort_handle(), hang_up }
+    }
+
+    /// Ends the connections that it has, and goes on accepting.
+    pub fn close_connections(&self) {
+        self.hang_up.notify_one();
     }
 
     pub fn for_kafka(acceptor: Acceptor, runtime: &Handle, shell: &Arc<Shell>, door: Door, guard: Arc<Guard>) -> Self {

@@ -5,6 +5,7 @@ mod listener;
 mod site;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use ottla_protocol::AnyResponse;
 use tokio::sync::Notify;
 
 pub use listener::{Door, OpenListener};
+#[cfg(feature = "control")]
+pub use site::listen_on_socket;
 pub use site::{DeadPort, Runner, Site};
 
 use crate::machine::{ConnectionId, Machine};
@@ -35,6 +38,8 @@ pub struct Shell {
 struct Mailbox {
     wake: Notify,
     reply: Mutex<Option<AnyResponse>>,
+    /// The cluster has been reset since it connected. This is set and read under the machine's lock.
+    is_dismissed: AtomicBool,
 }
 
 struct Inner {
@@ -84,6 +89,19 @@ impl Shell {
         drop(inner);
         self.update(|_, _| ());
         self.alarm_moved.notify_one();
+    }
+
+    /// Empties the machine and lets `furnish` fill it. Nothing that an older connection has sent reaches it after that.
+    pub fn start_over<T>(&self, furnish: impl FnOnce(&mut Machine) -> T) -> T {
+        let mut inner = lock(&self.inner);
+        inner.connections.values().for_each(|mailbox| mailbox.is_dismissed.store(true, Ordering::Relaxed));
+        inner.skipped_millis = 0;
+        inner.machine.empty();
+        let outcome = furnish(&mut inner.machine);
+        drop(inner);
+        self.update(|_, _| ());
+        self.alarm_moved.notify_one();
+        outcome
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Machine) -> T) -> T {

@@ -68,7 +68,8 @@ impl Site {
             };
             let ip = ips.into_iter().min_by_key(IpAddr::is_ipv6).ok_or(io::ErrorKind::NotFound)?;
             match self {
-                Self::Real => listen_on_socket(SocketAddr::new(ip, address.port()), runtime),
+                Self::Real => listen_on_socket(SocketAddr::new(ip, address.port()), runtime)
+                    .map(|(listener, bound)| (bound, Acceptor::Real(listener))),
                 Self::Simulated(host) => host
                     .listen((ip, address.port()))
                     .map(|listener| (listener.local_addr(), Acceptor::Simulated(listener))),
@@ -92,7 +93,7 @@ fn bound_socket(address: SocketAddr, reuse: bool) -> io::Result<(Socket, SocketA
     Ok((socket, bound))
 }
 
-fn listen_on_socket(address: SocketAddr, runtime: &Handle) -> io::Result<(SocketAddr, Acceptor)> {
+pub fn listen_on_socket(address: SocketAddr, runtime: &Handle) -> io::Result<(tokio::net::TcpListener, SocketAddr)> {
     let (socket, bound) = match bound_socket(address, true) {
         // The machine has no IPv6.
         Err(error) if address.ip().is_unspecified() && error.kind() != io::ErrorKind::AddrInUse => {
@@ -103,7 +104,7 @@ fn listen_on_socket(address: SocketAddr, runtime: &Handle) -> io::Result<(Socket
     socket.listen(BACKLOG)?;
     socket.set_nonblocking(true)?;
     let _entered = runtime.enter();
-    Ok((bound, Acceptor::Real(tokio::net::TcpListener::from_std(socket.into())?)))
+    Ok((tokio::net::TcpListener::from_std(socket.into())?, bound))
 }
 
 impl Acceptor {
