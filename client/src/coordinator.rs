@@ -242,10 +242,10 @@ impl Coordinator {
             ..Default::default()
         };
         let read = |response: OffsetCommitResponse| {
+            // The newest version names a topic by its id alone.
+            let names: BTreeMap<_, _> = offsets.iter().map(|(at, mark)| (mark.topic_id, &*at.topic)).collect();
             let answers = response.topics.iter().flat_map(|topic| {
-                // The newest version names a topic by its id alone.
-                let by_id = offsets.iter().find(|(_, mark)| topic.name.is_empty() && mark.topic_id == topic.topic_id);
-                let name = by_id.map_or(&*topic.name, |(at, _)| &at.topic);
+                let name = names.get(&topic.topic_id).copied().filter(|_| topic.name.is_empty()).unwrap_or(&topic.name);
                 topic.partitions.iter().map(move |answer| (name, answer.partition_index, answer.error_code))
             });
             check_each(answers, offsets.len()).map_err(|error| match error.code() {
