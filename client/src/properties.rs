@@ -1,18 +1,26 @@
 //! Files in Java's properties format, such as `client.properties` and `server.properties`.
 
-use std::path::Path;
+use std::{fs::File, io::Read, path::Path};
 
 use java_properties::PropertiesIter;
 
 use crate::{Error, Result};
+
+const LARGEST_FILE_BYTES: usize = 8 << 20;
 
 /// The pairs in a file, in order, for [`ClientBuilder::set_all`](crate::ClientBuilder::set_all).
 ///
 /// The file is UTF-8 unless a byte order mark says otherwise.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<(String, String)>> {
     let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(Error::config);
-    bytes.and_then(|bytes| parse(&bytes)).map_err(|error| error.context(format!("cannot read {}", path.display())))
+    let mut bytes = Vec::new();
+    let pairs = match File::open(path).and_then(|file| file.take(LARGEST_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+    {
+        Ok(..=LARGEST_FILE_BYTES) => parse(&bytes),
+        Ok(_) => Err(Error::config(format!("it is larger than {LARGEST_FILE_BYTES} bytes"))),
+        Err(error) => Err(Error::config(error)),
+    };
+    pairs.map_err(|error| error.context(format!("cannot read {}", path.display())))
 }
 
 /// As [`read`], for the contents of a file.
