@@ -142,7 +142,8 @@ impl Partition {
         check_records(&checked, settings, now)?;
         let Checked { mut batch, timestamps, .. } = checked;
         if let Some(wanted) = settings.compression.filter(|wanted| batch.compression() != Ok(*wanted)) {
-            batch = batch.recompressed(wanted).map_err(refusal)?;
+            // The copy drops the room that the records took before, which the memory limit would not see.
+            batch = batch.recompressed(wanted).map_err(refusal)?.to_mut();
             check_size(batch.as_bytes().len(), settings)?;
         }
         let (stamp, records) = (batch.stamp(), batch.record_count());
