@@ -2,7 +2,7 @@
 
 use ottla_protocol::messages::EpochEndOffset;
 
-use super::{Machine, partition::Partition, producers::Producers};
+use super::{Machine, OFFSETS_TOPIC, partition::Partition, producers::Producers};
 use crate::error::{Refusal, require};
 
 impl Partition {
@@ -101,7 +101,9 @@ impl Machine {
         self.woken.extend(std::mem::take(&mut partition.waiting));
         let after = partition.cost();
         self.topics.stored_bytes = self.topics.stored_bytes + after - before;
-        self.review_coordinators(now);
+        if topic == OFFSETS_TOPIC {
+            self.review_coordinators(now);
+        }
         Ok(outcome)
     }
 

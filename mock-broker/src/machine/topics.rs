@@ -1,6 +1,6 @@
 //! The cluster's topics: finding, creating, deleting and writing to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ottla_protocol::acl::ResourceType;
 use ottla_protocol::batch::{Marker, RecordBatch};
@@ -22,6 +22,8 @@ pub struct Topic {
     pub id: Uuid,
     pub settings: TopicSettings,
     pub partitions: Vec<Partition>,
+    /// The groups that have committed offsets in it, so that deleting it need not visit the others.
+    pub committers: BTreeSet<String>,
 }
 
 impl Topic {
@@ -126,6 +128,12 @@ pub fn check_name(name: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+fn check_step(partitions: usize) -> Result<(), Refusal> {
+    let most = MOST_PARTITIONS_AT_ONCE;
+    require!(partitions <= most, POLICY_VIOLATION, "at most {most} partitions can be made at once");
+    Ok(())
+}
+
 impl Machine {
     /// Checks a topic and lays it out, without adding it.
     pub fn plan_topic(&mut self, new: NewTopic) -> Result<Topic, Refusal> {
@@ -141,7 +149,8 @@ impl Machine {
         let settings = TopicSettings::new(new.settings.iter().copied(), &self.settings)?;
         let replicas =
             if new.assignments.is_empty() { self.place_replicas(&new)? } else { self.check_assignments(new)? };
-        Ok(Topic { name: name.to_owned(), partitions: self.lay_out(replicas)?, id: new_id(&mut self.rng), settings })
+        let (partitions, id) = (self.lay_out(replicas)?, new_id(&mut self.rng));
+        Ok(Topic { name: name.to_owned(), partitions, id, settings, committers: BTreeSet::new() })
     }
 
     fn lay_out(&self, replicas: Vec<Vec<i32>>) -> Result<Vec<Partition>, Refusal> {
@@ -173,11 +182,7 @@ impl Machine {
             "the number of partitions must be at least 1, or -1 for the default"
         );
         let (partitions, copies, brokers) = (partitions as usize, copies as usize, self.brokers.len());
-        require!(
-            partitions <= MOST_PARTITIONS_AT_ONCE,
-            POLICY_VIOLATION,
-            "at most {MOST_PARTITIONS_AT_ONCE} partitions can be made at once"
-        );
+        check_step(partitions)?;
         let (live, down): (Vec<i32>, Vec<i32>) = self.brokers.keys().partition(|id| self.brokers[id].is_live);
         require!(
             copies <= brokers && !live.is_empty(),
@@ -202,6 +207,7 @@ impl Machine {
     }
 
     fn check_replica_lists(&self, lists: &[Vec<i32>], length: usize) -> Result<(), Refusal> {
+        check_step(lists.len())?;
         for replicas in lists {
             self.check_replicas(replicas)?;
             let any_live = replicas.iter().any(|id| self.brokers[id].is_live);
@@ -312,7 +318,8 @@ impl Machine {
             topics.stored_bytes -= partition.cost();
             self.woken.extend(partition.waiting);
         }
-        for group in self.groups.by_id.values_mut() {
+        for id in &topic.committers {
+            let Some(group) = self.groups.by_id.get_mut(id) else { continue };
             group
                 .pending
                 .values_mut()

@@ -199,8 +199,10 @@ impl World {
             ));
         }
         let clashes = |port| self.bound_on(stack, port).any(|(bound, _)| covers(bound, ip) || covers(ip, bound));
+        // The port after the highest is nearly always free.
+        let highest = self.hosts[stack].ports.last_key_value().map_or(0, |((port, _), _)| *port).max(FIRST_FREE_PORT);
         let port = match address.port() {
-            0 => (FIRST_FREE_PORT..=u16::MAX).find(|port| !clashes(*port)),
+            0 => (highest..=u16::MAX).chain(FIRST_FREE_PORT..highest).find(|port| !clashes(*port)),
             port => Some(port).filter(|port| !clashes(*port)),
         };
         let port = port.ok_or_else(|| {

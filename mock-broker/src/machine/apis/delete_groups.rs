@@ -17,7 +17,11 @@ impl Machine {
         if !self.groups.by_id.get(id).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)?.is_empty() {
             return Err(ErrorCode::NON_EMPTY_GROUP);
         }
-        self.groups.by_id.remove(id);
+        for (name, _) in self.groups.by_id.remove(id).into_iter().flat_map(|group| group.offsets) {
+            if let Ok(topic) = self.topics.get_mut(&*name) {
+                topic.committers.remove(id);
+            }
+        }
         Ok(())
     }
 }

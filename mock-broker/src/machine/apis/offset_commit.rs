@@ -72,10 +72,13 @@ impl Machine {
     ) -> Result<(), ErrorCode> {
         self.authorize(call, ResourceType::Group, group)?;
         let producer_id = self.partition_for(call, topic, partition.partition_index).and(allowed)?;
-        let topic = self.topics.get(topic)?;
+        let topic = self.topics.get_mut(topic)?;
         let metadata = partition.committed_metadata.clone().unwrap_or_default();
         if metadata.encode_utf16().count() > self.settings.get("offset.metadata.max.bytes") {
             return Err(ErrorCode::OFFSET_METADATA_TOO_LARGE);
+        }
+        if !topic.committers.contains(group) {
+            topic.committers.insert(group.to_owned());
         }
         self.groups.commits += 1;
         let committed = Committed {

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use ottla_protocol::{ErrorCode, group::CONSUMER, messages::*};
 
 use crate::machine::{Call, Machine, Membership};
@@ -33,7 +35,9 @@ impl Machine {
         }
         for offsets in group.pending.values_mut().chain([&mut group.offsets]) {
             offsets.get_mut(topic).and_then(|offsets| offsets.remove(&index));
-            offsets.retain(|_, offsets| !offsets.is_empty());
+            if offsets.get(topic).is_some_and(BTreeMap::is_empty) {
+                offsets.remove(topic);
+            }
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The classic group protocol: members join a generation together, and their leader shares out the work.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use ottla_protocol::group::{Assignment, Partitions, TopicPartitions};
@@ -21,7 +22,9 @@ pub enum State {
 #[derive(Default)]
 pub struct Member {
     pub identity: Identity,
+    /// In its order of preference, and by name.
     protocols: Vec<JoinGroupRequestProtocol>,
+    metadata: BTreeMap<String, Bytes>,
     pub assignment: Bytes,
     session_timeout: i64,
     rebalance_timeout: i64,
@@ -33,7 +36,7 @@ pub struct Member {
 
 impl Member {
     pub fn metadata(&self, protocol: &str) -> Option<&Bytes> {
-        self.protocols.iter().find(|offered| offered.name == protocol).map(|offered| &offered.metadata)
+        self.metadata.get(protocol)
     }
 
     pub fn partitions(&self) -> Partitions {
@@ -77,10 +80,8 @@ pub struct ClassicGroup {
 
 impl ClassicGroup {
     fn member_with_instance(&self, instance_id: &Option<String>) -> Option<&String> {
-        self.members
-            .iter()
-            .find(|(_, member)| instance_id.is_some() && member.identity.instance_id == *instance_id)
-            .map(|(id, _)| id)
+        instance_id.as_ref()?;
+        self.members.iter().find(|(_, member)| member.identity.instance_id == *instance_id).map(|(id, _)| id)
     }
 
     fn identify(&mut self, id: &str, instance_id: &Option<String>) -> Result<&mut Member, ErrorCode> {
@@ -115,18 +116,15 @@ impl ClassicGroup {
     /// Each member votes for the first of its protocols that all have.
     fn elect_protocol(&self) -> String {
         let offered = self.members.values().take(1).flat_map(|member| &member.protocols).map(|protocol| &protocol.name);
-        let common: Vec<_> = offered.filter(|name| self.is_offered_by_all(name)).collect();
-        let votes: Vec<_> = self
-            .members
-            .values()
-            .filter_map(|member| member.protocols.iter().find(|protocol| common.contains(&&protocol.name)))
-            .collect();
-        common
-            .into_iter()
-            .rev()
-            .max_by_key(|name| votes.iter().filter(|vote| vote.name == **name).count())
-            .cloned()
-            .unwrap_or_default()
+        let common: BTreeSet<_> = offered.clone().filter(|name| self.is_offered_by_all(name)).collect();
+        let mut votes = BTreeMap::new();
+        for member in self.members.values() {
+            let choice = member.protocols.iter().map(|protocol| &protocol.name).find(|name| common.contains(name));
+            *votes.entry(choice).or_insert(0) += 1;
+        }
+        // Of those with the most votes, the first member's favourite wins.
+        let counted = offered.filter_map(|name| Some((name, votes.get(&Some(name))?)));
+        counted.min_by_key(|(_, count)| Reverse(*count)).map(|(name, _)| name.clone()).unwrap_or_default()
     }
 
     /// The answer is sent to the call's connection, now or when the generation is complete.
@@ -177,6 +175,7 @@ impl ClassicGroup {
         let member = Member {
             identity: Identity::of(call, instance_id),
             protocols: request.protocols.clone(),
+            metadata: request.protocols.iter().rev().map(|it| (it.name.clone(), it.metadata.clone())).collect(),
             session_timeout: request.session_timeout_ms.into(),
             rebalance_timeout: rebalance_timeout.into(),
             last_heard: call.now,
