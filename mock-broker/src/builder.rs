@@ -12,6 +12,13 @@ use crate::{BrokerConfig, Cluster, Error, KafkaVersion, Result, SimHost};
 /// The most brokers in one cluster.
 const MOST_BROKERS: usize = 1000;
 
+pub(crate) fn check_broker_count(count: usize) -> Result<()> {
+    match count {
+        1..=MOST_BROKERS => Ok(()),
+        _ => Err(Error::setting("brokers", format_args!("a cluster has 1 to {MOST_BROKERS}"))),
+    }
+}
+
 /// Describes a cluster, from [`Cluster::builder`]. A bad setting is reported by [`start`](Self::start).
 ///
 /// ```
@@ -36,6 +43,7 @@ pub struct ClusterBuilder {
     port: Option<u16>,
     pub(crate) topics: Vec<TopicPlan>,
     pub(crate) memory_limit: usize,
+    pub(crate) connection_limit: usize,
     pub(crate) version: KafkaVersion,
     pub(crate) secrets: Secrets,
     pub(crate) acls: Vec<Acl>,
@@ -57,6 +65,7 @@ impl ClusterBuilder {
             port: None,
             topics: Vec::new(),
             memory_limit: 4000 << 20,
+            connection_limit: 50_000,
             version: KafkaVersion::default(),
             secrets: Secrets::default(),
             acls: Vec::new(),
@@ -126,6 +135,13 @@ impl ClusterBuilder {
         self
     }
 
+    /// The most connections that the brokers hold between them. Past it, a new one is closed at once, with a warning.
+    /// The default is 50,000.
+    pub fn connection_limit(mut self, count: usize) -> Self {
+        self.connection_limit = count;
+        self
+    }
+
     /// Offers only the request versions and features of an older release, so that clients act as they would with it.
     pub fn pose_as(mut self, version: KafkaVersion) -> Self {
         self.version = version;
@@ -186,9 +202,7 @@ impl ClusterBuilder {
     }
 
     fn configs(&self) -> Result<Vec<BrokerConfig>> {
-        if !(1..=MOST_BROKERS).contains(&self.copies.max(self.brokers.len())) {
-            return Err(Error::setting("brokers", format_args!("a cluster has 1 to {MOST_BROKERS}")));
-        }
+        check_broker_count(self.copies.max(self.brokers.len()))?;
         let own = if self.brokers.is_empty() { vec![BrokerConfig::new(); self.copies] } else { self.brokers.clone() };
         Ok(own.into_iter().map(|broker| broker.overlaid(&self.common).with_default_listener(self.port)).collect())
     }

@@ -84,7 +84,7 @@ impl Cluster {
         let scram_users = builder.secrets.scram_credentials()?;
         let origin = Origin { nodes: plans.len(), topics: Vec::new(), acls: builder.acls.clone(), scram_users };
         origin.admit_users(&mut machine);
-        let shell = Shell::new(machine, clock);
+        let shell = Shell::new(machine, clock, builder.connection_limit);
         let mut notes = Vec::new();
         let mut logins =
             plans.iter().flat_map(|plan| &plan.listeners).filter_map(|listener| listener.security.sasl.as_ref());

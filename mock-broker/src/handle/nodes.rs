@@ -198,6 +198,7 @@ impl Cluster {
 
     fn add_planned(&self, plan: impl FnOnce(i32) -> Result<NodePlan>) -> Result<i32> {
         let ids: Vec<_> = lock(&self.0.nodes).iter().map(|node| node.plan.id).collect();
+        crate::builder::check_broker_count(ids.len() + 1)?;
         let plan = plan(ids.iter().max().map_or(1, |last| last.saturating_add(1)))?;
         let id = plan.id;
         if ids.contains(&id) {

@@ -71,8 +71,12 @@ impl OpenListener {
         Self::new(acceptor, runtime, move |(stream, client_ip)| {
             let (shell, door, guard) = (shell.clone(), door.clone(), guard.clone());
             async move {
+                let Ok(_seat) = shell.seats.try_acquire() else {
+                    let limit = shell.connection_limit;
+                    return tracing::warn!(broker = door.node, "closing a new connection: the limit is {limit}");
+                };
                 if let Some((stream, login)) = guard.admit(stream).await {
-                    Connection::new(shell, door, (stream, client_ip), login).serve().await;
+                    Connection::new(shell.clone(), door, (stream, client_ip), login).serve().await;
                 }
             }
         })

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use ottla::net::Clock;
 use ottla_protocol::AnyResponse;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 pub use listener::{Door, OpenListener};
 #[cfg(feature = "control")]
@@ -27,6 +27,9 @@ pub struct Shell {
     pub rules: Rules,
     /// The largest request accepted.
     frame_limit: usize,
+    connection_limit: usize,
+    /// One for each connection that there is still room for.
+    seats: Semaphore,
     alarm_moved: Notify,
     /// These two tell async and blocking waiters that the machine has changed.
     pub changed: Notify,
@@ -55,7 +58,7 @@ struct Inner {
 }
 
 impl Shell {
-    pub fn new(machine: Machine, clock: Clock) -> Arc<Self> {
+    pub fn new(machine: Machine, clock: Clock, connection_limit: usize) -> Arc<Self> {
         let frame_limit = machine.settings.get("socket.request.max.bytes");
         let inner = Inner {
             machine,
@@ -72,6 +75,8 @@ impl Shell {
             clock,
             rules: Rules::default(),
             frame_limit,
+            connection_limit,
+            seats: Semaphore::new(connection_limit.min(Semaphore::MAX_PERMITS)),
             alarm_moved,
             changed,
             changed_blocking,
