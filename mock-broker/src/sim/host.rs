@@ -12,6 +12,10 @@ use super::world::{DOCKER_HOST, Host, HostId, Port, World};
 use super::{SimStream, route::Ending};
 use crate::lock;
 
+/// A listener, by its network stack and its address there.
+#[cfg(feature = "compose")]
+pub(crate) type Spot = (HostId, SocketAddr);
+
 /// A simulated machine or container. Give it to [`ClusterBuilder::on`](crate::ClusterBuilder::on) to run brokers in
 /// it, and to [`ClientBuilder::network`](ottla::ClientBuilder::network) to run a client in it.
 ///
@@ -151,12 +155,32 @@ impl SimHost {
         let (ending, there) = lock(&self.world).route(self.id, address);
         let (near, far) = SimStream::pair(&self.world, here, there);
         match ending {
-            Ending::Accepted(listener) if listener.send(far).is_ok() => Ok(near),
+            Ending::Accepted(listener, _) if listener.send(far).is_ok() => Ok(near),
             Ending::AcceptedAndClosed => Ok(near),
-            Ending::Accepted(_) | Ending::Refused => Err(io::ErrorKind::ConnectionRefused.into()),
+            Ending::Accepted(..) | Ending::Refused => Err(io::ErrorKind::ConnectionRefused.into()),
             Ending::NoRoute => Err(io::ErrorKind::HostUnreachable.into()),
             Ending::Dropped => std::future::pending().await,
         }
+    }
+
+    /// The listener of its own that is bound to this address.
+    #[cfg(feature = "compose")]
+    pub(crate) fn spot(&self, bound: SocketAddr) -> Spot {
+        (lock(&self.world).stack_of(self.id), bound)
+    }
+
+    /// The listener that a client here gets by dialling `address`, if that is sure whichever IP address it tries first.
+    #[cfg(feature = "compose")]
+    pub(crate) fn leads_to(&self, address: &Address) -> Option<Spot> {
+        let (world, mut found) = (lock(&self.world), None);
+        for ip in world.resolve(self.id, address.host()) {
+            match world.route(self.id, SocketAddr::new(ip, address.port())) {
+                (Ending::Accepted(_, bound), stack) if *found.get_or_insert((stack, bound)) == (stack, bound) => {}
+                (Ending::Refused, _) => {}
+                _ => return None,
+            }
+        }
+        found
     }
 
     /// Gives a machine another name, or another IP address.

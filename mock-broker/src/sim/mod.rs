@@ -34,6 +34,8 @@ use std::{fmt, time::Duration};
 
 use ottla::net::{Clock, Network, Tcp};
 
+#[cfg(feature = "compose")]
+pub(crate) use host::Spot;
 pub use host::{SimHost, SimListener};
 pub use stream::SimStream;
 use world::{DOCKER_HOST, World};

@@ -11,7 +11,8 @@ use super::{Engine, SimStream};
 const MOST_HOPS: usize = 8;
 
 pub enum Ending {
-    Accepted(mpsc::UnboundedSender<SimStream>),
+    /// By the listener that is bound to this address.
+    Accepted(mpsc::UnboundedSender<SimStream>, SocketAddr),
     /// A proxy accepts, finds nothing behind it, and closes.
     AcceptedAndClosed,
     Refused,
@@ -37,13 +38,15 @@ impl World {
                 .filter(|_| hops > 0)
                 .map(|ip| self.route_within(via, SocketAddr::new(ip, port), hops - 1));
             tries
-                .find(|(ending, _)| matches!(ending, Ending::Accepted(_)))
+                .find(|(ending, _)| matches!(ending, Ending::Accepted(..)))
                 .unwrap_or((Ending::AcceptedAndClosed, stack))
         };
-        match self.bound_on(stack, to.port()).find(|(bound, _)| covers(*bound, ip)).map(|(_, port)| port) {
-            Some(Port::Listener(listener)) => (Ending::Accepted(listener.clone()), stack),
+        match self.bound_on(stack, to.port()).find(|(bound, _)| covers(*bound, ip)) {
+            Some((bound, Port::Listener(listener))) => {
+                (Ending::Accepted(listener.clone(), SocketAddr::new(bound, to.port())), stack)
+            }
             // The proxy dials the container's address on its network, so a server on the container's loopback is missed.
-            Some(Port::Published(container, port)) => {
+            Some((_, Port::Published(container, port))) => {
                 let container = self.stack_of(*container);
                 onward(
                     container,
@@ -51,7 +54,7 @@ impl World {
                     *port,
                 )
             }
-            Some(Port::Forwarded(via, address)) => {
+            Some((_, Port::Forwarded(via, address))) => {
                 onward(self.stack_of(*via), self.resolve(*via, address.host()), address.port())
             }
             None => (Ending::Refused, stack),

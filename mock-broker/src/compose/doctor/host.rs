@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ottla::{doctor::Check, net::Address};
 
-use super::probe::{advertised, doubt_about, list, obstacle, seen};
+use super::probe::{Entrances, Prober, advertised, doubt_about, list, seen};
 use super::startup::{Node, Standing};
 use super::{Finding, remedy::Remedy};
 use crate::compose::{Compose, layout::Layout};
@@ -48,22 +48,25 @@ pub struct HostSurvey<'a> {
 
 impl HostSurvey<'_> {
     /// Gives the addresses that work. One is enough, and the others then only earn a warning.
-    pub async fn check(&self, cluster: &Standing<'_>, findings: &mut Vec<Finding>) -> Vec<Address> {
-        let (mut working, mut broken) = (Vec::new(), Vec::new());
+    pub async fn check(
+        &self,
+        cluster: &Standing<'_>,
+        entrances: &Entrances<'_>,
+        findings: &mut Vec<Finding>,
+    ) -> Vec<Address> {
+        let (mut prober, mut working, mut broken) = (Prober::new(&self.host, entrances), Vec::new(), Vec::new());
         for door in cluster.nodes.iter().flat_map(|node| self.doors(node)) {
-            match obstacle(&self.host, std::slice::from_ref(&door.address)).await {
-                None => working.push(door.address),
-                Some(check) => broken.push((door, check)),
-            }
+            if prober.works(&door.address).await { working.push(door.address) } else { broken.push(door) }
         }
-        broken.sort_by_key(|(door, _)| door.intent);
-        findings.extend(broken.first().map(|(door, check)| {
-            if working.is_empty() && door.intent != Intent::Incidental {
-                return self.locked_out(cluster, check);
-            }
-            let ports = list(broken.iter().map(|(door, _)| &door.address), ", ");
-            Finding::warning(None, format_args!("published, but of no use to a client on the host: {ports}"))
-        }));
+        broken.sort_by_key(|door| door.intent);
+        if let Some(door) = broken.first().filter(|door| working.is_empty() && door.intent != Intent::Incidental) {
+            let check = prober.obstacle(std::slice::from_ref(&door.address)).await;
+            findings.extend(check.map(|check| self.locked_out(cluster, &check)));
+        } else if !broken.is_empty() {
+            let ports = list(broken.iter().map(|door| &door.address), ", ");
+            let detail = format_args!("published, but of no use to a client on the host: {ports}");
+            findings.push(Finding::warning(None, detail));
+        }
         working
     }
 

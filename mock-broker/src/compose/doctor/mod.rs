@@ -14,6 +14,8 @@ mod report;
 mod services;
 mod sketch;
 mod startup;
+#[cfg(test)]
+mod tests;
 mod zookeeper;
 
 pub use report::{Access, Finding, Report};
@@ -22,6 +24,7 @@ use super::{Compose, layout::Layout};
 use crate::sim::Engine;
 use crate::{Error, Result, SimNetwork};
 use host::HostSurvey;
+use probe::Entrances;
 use services::ServiceSurvey;
 
 impl Compose {
@@ -90,12 +93,14 @@ impl Compose {
         let Some(clusters) = startup::start(self, &layout, &are_sound, &mut report.findings).await else {
             return report;
         };
-        let (survey, mut addresses) = (HostSurvey { compose: self, layout: &layout, host: network.host() }, Vec::new());
+        let (survey, entrances) =
+            (HostSurvey { compose: self, layout: &layout, host: network.host() }, Entrances::of(&clusters));
+        let mut addresses = Vec::new();
         for cluster in &clusters {
-            addresses.extend(survey.check(cluster, &mut report.findings).await);
+            addresses.extend(survey.check(cluster, &entrances, &mut report.findings).await);
         }
         report.access.push(Access { service: None, addresses });
-        ServiceSurvey::new(self, &layout, &clusters).run(&mut report).await;
+        ServiceSurvey::new(self, &layout, &clusters, &entrances).run(&mut report).await;
         report
     }
 }

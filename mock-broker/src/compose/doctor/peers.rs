@@ -1,9 +1,8 @@
 //! Whether a cluster's brokers reach each other, and are enough for the topics that Kafka keeps for itself.
 
 use ottla::{Diagnosis, net::Address};
-use ottla_protocol::messages::MetadataRequest;
 
-use super::probe::{client_on, doubt_about, may_be_elsewhere};
+use super::probe::{doubt_about, may_be_elsewhere, reach};
 use super::startup::{Node, Standing};
 use super::{Finding, remedy::Remedy};
 use crate::compose::{Compose, brokers::BrokerService, layout::Layout, service::NETWORKS};
@@ -53,8 +52,10 @@ async fn brokers_miss_each_other(compose: &Compose, layout: &Layout, peers: &[Pe
     for Peer { node: to, plan } in peers {
         let listener = to.listeners.iter().find(|listener| plan.inter_broker.as_ref() == Some(&listener.name))?;
         let address = listener.advertised.as_ref()?;
+        let spot = to.broker.host.spot(listener.bound);
         for from in peers.iter().map(|peer| peer.node.broker) {
-            if reach(from, address, to.id).await.is_ok() {
+            // An address that leads to the very listener that advertises it needs no client to try it.
+            if from.host.leads_to(address) == Some(spot) || reach(&from.host, address, to.id).await.is_ok() {
                 continue;
             }
             let is_itself = from.name == to.broker.name;
@@ -79,11 +80,6 @@ async fn brokers_miss_each_other(compose: &Compose, layout: &Layout, peers: &[Pe
         }
     }
     mildest
-}
-
-async fn reach(from: &BrokerService, address: &Address, id: i32) -> ottla::Result<()> {
-    let client = client_on(&from.host, address.to_string()).connect().await?;
-    client.request(id, MetadataRequest::default()).await.map(drop)
 }
 
 /// A cluster over several machines has a file on each.

@@ -1,10 +1,14 @@
 //! Running the client's doctor on the simulated network, and knowing where the simulation ends.
 
+use std::collections::BTreeMap;
+
 use ottla::doctor::{Check, Doctor, Layer};
 use ottla::{Client, ClientBuilder, Diagnosis, net::Address};
+use ottla_protocol::messages::MetadataRequest;
 
-use crate::SimHost;
+use super::startup::Standing;
 use crate::compose::{Compose, brokers::BrokerService, layout::Layout};
+use crate::{SimHost, sim::Spot};
 
 /// A topic with a leader on every broker, for the doctor to look at.
 pub const PROBE_TOPIC: &str = "ottla-doctor";
@@ -17,10 +21,86 @@ pub fn list<'a>(addresses: impl IntoIterator<Item = &'a Address>, separator: &st
     addresses.into_iter().map(Address::to_string).collect::<Vec<_>>().join(separator)
 }
 
-/// What stops a client on `host` that is given these addresses, if anything does.
-pub async fn obstacle(host: &SimHost, addresses: &[Address]) -> Option<Check> {
+async fn obstacle(host: &SimHost, addresses: &[Address]) -> Option<Check> {
     let report = Doctor::new(client_on(host, list(addresses, ","))).topic(PROBE_TOPIC).run().await.ok()?;
     report.failure().filter(|check| check.layer <= Layer::Leaders).cloned()
+}
+
+/// The listeners of one cluster that have one name. Each tells a client of the same brokers at the same addresses.
+type Entrance<'a> = (usize, &'a str);
+
+/// Every listener for clients, and the entrance that it is part of.
+pub struct Entrances<'a>(BTreeMap<Spot, Entrance<'a>>);
+
+impl<'a> Entrances<'a> {
+    pub fn of(clusters: &'a [Standing<'a>]) -> Self {
+        let nodes = clusters.iter().enumerate().flat_map(|(place, it)| it.nodes.iter().map(move |node| (place, node)));
+        let listeners = nodes.flat_map(|(place, node)| {
+            node.client_listeners().map(move |it| (node.broker.host.spot(it.bound), (place, &*it.name)))
+        });
+        Self(listeners.collect())
+    }
+}
+
+/// Tries addresses from one place. The doctor dials every broker, so it is run once for an entrance and not once for
+/// each way to it.
+pub struct Prober<'a> {
+    host: SimHost,
+    entrances: &'a Entrances<'a>,
+    /// What the doctor found at each entrance.
+    verdicts: BTreeMap<Entrance<'a>, Option<Check>>,
+    obstacles: BTreeMap<Vec<Address>, Option<Check>>,
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(host: &SimHost, entrances: &'a Entrances<'a>) -> Self {
+        Self { host: host.clone(), entrances, verdicts: BTreeMap::new(), obstacles: BTreeMap::new() }
+    }
+
+    /// The entrance that all of these lead to.
+    fn entrance(&self, addresses: &[Address]) -> Option<Entrance<'a>> {
+        let mut each = addresses.iter().map(|address| self.entrances.0.get(&self.host.leads_to(address)?).copied());
+        each.next()?.filter(|first| each.all(|other| other == Some(*first)))
+    }
+
+    pub async fn works(&mut self, address: &Address) -> bool {
+        let addresses = std::slice::from_ref(address);
+        match self.entrance(addresses).and_then(|entrance| self.verdicts.get(&entrance)) {
+            Some(verdict) => verdict.is_none(),
+            None => self.obstacle(addresses).await.is_none(),
+        }
+    }
+
+    /// What stops a client that is given these addresses, if anything does.
+    pub async fn obstacle(&mut self, addresses: &[Address]) -> Option<Check> {
+        let entrance = self.entrance(addresses);
+        if let Some(known) = self.obstacles.get(addresses) {
+            return known.clone();
+        }
+        if let Some(verdict) = entrance.and_then(|entrance| self.verdicts.get(&entrance))
+            && let Some(check) = as_met_through(&self.host, &addresses[0], verdict.as_ref()?).await
+        {
+            return Some(check);
+        }
+        let found = obstacle(&self.host, addresses).await;
+        self.verdicts.extend(entrance.map(|entrance| (entrance, found.clone())));
+        self.obstacles.insert(addresses.to_vec(), found.clone());
+        found
+    }
+}
+
+/// A failure to reach some broker, in the words that a client gets if it comes in at another address.
+async fn as_met_through(host: &SimHost, bootstrap: &Address, known: &Check) -> Option<Check> {
+    let error = reach(host, bootstrap, known.diagnosis.as_ref()?.route()?.node_id).await.err()?;
+    let mut check = known.clone();
+    check.diagnosis = Some(error.diagnosis().filter(|diagnosis| diagnosis.route().is_some())?.clone());
+    Some(check)
+}
+
+/// Bootstraps on an address, and then asks one broker something.
+pub async fn reach(host: &SimHost, bootstrap: &Address, broker: i32) -> ottla::Result<()> {
+    let client = client_on(host, bootstrap.to_string()).connect().await?;
+    client.request(broker, MetadataRequest::default()).await.map(drop)
 }
 
 /// The advertised address that could not be used, if the client got that far.

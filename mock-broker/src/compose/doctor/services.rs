@@ -7,7 +7,7 @@ use ottla::doctor::{Check, Layer};
 use ottla::{Diagnosis, net::Address};
 
 use super::mentions::{Brokers, Mention};
-use super::probe::{self, advertised, doubt_about, seen};
+use super::probe::{Entrances, Prober, advertised, doubt_about, seen};
 use super::startup::{Node, Standing};
 use super::{Access, Finding, Report, remedy::Remedy};
 use crate::ListenerInfo;
@@ -30,11 +30,17 @@ pub struct ServiceSurvey<'a> {
     layout: &'a Layout,
     clusters: &'a [Standing<'a>],
     brokers: Brokers,
-    obstacles: BTreeMap<(Vantage<'a>, Vec<Address>), Option<Check>>,
+    entrances: &'a Entrances<'a>,
+    probers: BTreeMap<Vantage<'a>, Prober<'a>>,
 }
 
 impl<'a> ServiceSurvey<'a> {
-    pub fn new(compose: &'a Compose, layout: &'a Layout, clusters: &'a [Standing<'a>]) -> Self {
+    pub fn new(
+        compose: &'a Compose,
+        layout: &'a Layout,
+        clusters: &'a [Standing<'a>],
+        entrances: &'a Entrances<'a>,
+    ) -> Self {
         let mut brokers = Brokers { names: layout.assumed.clone(), ports: BTreeSet::new() };
         for node in clusters.iter().flat_map(|cluster| &cluster.nodes) {
             brokers.add(&compose.services[&node.broker.name], &node.listeners);
@@ -43,7 +49,7 @@ impl<'a> ServiceSurvey<'a> {
         brokers
             .names
             .extend(compose.services.values().filter(|other| other.is_zookeeper()).map(|other| other.name.clone()));
-        Self { compose, layout, clusters, brokers, obstacles: BTreeMap::new() }
+        Self { compose, layout, clusters, brokers, entrances, probers: BTreeMap::new() }
     }
 
     pub async fn run(mut self, report: &mut Report) {
@@ -52,9 +58,9 @@ impl<'a> ServiceSurvey<'a> {
             .flat_map(|node| node.client_listeners().filter_map(|listener| self.bootstrap_address(node, listener)))
             .collect();
         for service in self.compose.services.values().filter(|service| !self.layout.is_broker(&service.name)) {
-            let mut working = Vec::new();
+            let (prober, mut working) = (self.prober(service), Vec::new());
             for address in &candidates {
-                if self.obstacle(service, vec![address.clone()]).await.is_none() {
+                if prober.works(address).await {
                     working.push(address.clone());
                 }
             }
@@ -73,7 +79,7 @@ impl<'a> ServiceSurvey<'a> {
         Some(if is_own_ip || is_own_id { Address::new(&broker.name, listener.bound.port()) } else { address })
     }
 
-    async fn obstacle(&mut self, service: &'a Service, addresses: Vec<Address>) -> Option<Check> {
+    fn prober(&mut self, service: &'a Service) -> &mut Prober<'a> {
         let host = &self.layout.hosts[&service.name];
         let is_entangled = service.hostname.as_ref().is_some_and(|name| self.brokers.names.contains(name))
             || self.layout.brokers().any(|broker| broker.host.ip() == host.ip());
@@ -84,13 +90,7 @@ impl<'a> ServiceSurvey<'a> {
             links: &service.links,
             entangled: is_entangled.then_some(&service.name),
         };
-        let key = (vantage, addresses);
-        if let Some(known) = self.obstacles.get(&key) {
-            return known.clone();
-        }
-        let found = probe::obstacle(host, &key.1).await;
-        self.obstacles.insert(key, found.clone());
-        found
+        self.probers.entry(vantage).or_insert_with(|| Prober::new(host, self.entrances))
     }
 
     fn leaves_the_file(&self, service: &Service, address: &Address) -> bool {
@@ -113,12 +113,13 @@ impl<'a> ServiceSurvey<'a> {
             if mention.addresses().any(|address| self.leaves_the_file(service, address)) {
                 continue;
             }
-            if let Some(check) = self.obstacle(service, mention.addresses().cloned().collect()).await {
+            let prober = self.prober(service);
+            if let Some(check) = prober.obstacle(&Vec::from_iter(mention.addresses().cloned())).await {
                 findings.push(self.failure(service, &mention, &check, working));
                 continue;
             }
             for address in mention.addresses() {
-                if let Some(check) = self.obstacle(service, vec![address.clone()]).await {
+                if let Some(check) = prober.obstacle(std::slice::from_ref(address)).await {
                     let detail = format!("{address} in {} is of no use: {}", mention.place(), seen(&check));
                     findings.push(Finding::warning(Some(&service.name), detail));
                 }
