@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::interpolate::expand;
+use super::{allowance::Allowance, interpolate::expand};
 use crate::{Error, Result, images::Variables};
 
 /// The variables that a file sets. A value may use those before it, though `outer` ones win.
-pub fn parse(text: &str, path: &Path, outer: &Variables) -> Result<Variables> {
+pub fn parse(text: &str, path: &Path, outer: &Variables, allowance: &mut Allowance) -> Result<Variables> {
+    allowance.spend(text.len()).map_err(|problem| Error::File { path: path.into(), line: None, problem })?;
     let (mut known, mut own) = (outer.clone(), Variables::new());
     let mut lines = text.lines().zip(1..);
     while let Some((line, number)) = lines.next() {
@@ -38,6 +39,7 @@ pub fn parse(text: &str, path: &Path, outer: &Variables) -> Result<Variables> {
             }
         };
         if let Some(value) = value.transpose().map_err(|problem| error(&problem))? {
+            allowance.spend(2 * value.len()).map_err(|problem| error(&problem))?;
             known.insert(name.to_owned(), outer.get(name).unwrap_or(&value).clone());
             own.insert(name.to_owned(), value);
         }
@@ -78,6 +80,7 @@ mod tests {
             text,
             Path::new(".env"),
             &Variables::from([("OUTER".into(), "o".into()), ("D".into(), "wins".into())]),
+            &mut Allowance::default(),
         )
         .unwrap();
         assert_eq!(
@@ -89,7 +92,8 @@ mod tests {
             ("A=1\nB='open", "line 2: the quote"),
             ("two words=1", "line 1: expected NAME"),
         ] {
-            assert!(parse(bad, Path::new(".env"), &Variables::new()).unwrap_err().to_string().contains(problem));
+            let error = parse(bad, Path::new(".env"), &Variables::new(), &mut Allowance::default()).unwrap_err();
+            assert!(error.to_string().contains(problem));
         }
     }
 }

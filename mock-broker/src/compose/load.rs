@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::allowance::Allowance;
 use super::service::{self, Service, WHOLE_SERVICE};
 use super::yaml::{Node, Value};
 use super::{Compose, dotenv, interpolate};
@@ -13,6 +14,7 @@ const LARGEST_FILE_BYTES: u64 = 8 << 20;
 /// How deep `include` and `extends` may go, and how many files they may read. These also end a cycle.
 const DEEPEST: usize = 16;
 const MOST_FILES: usize = 1000;
+const MOST_SERVICES: usize = 10_000;
 const TOP_LEVEL_KEYS: [&str; 9] =
     ["version", "name", "include", "services", "networks", "volumes", "secrets", "configs", "models"];
 
@@ -52,13 +54,14 @@ pub fn from_text(yaml: &str) -> Result<Compose> {
 pub fn from_files(paths: &[PathBuf], shell: Variables) -> Result<Compose> {
     let (first, overrides) = paths.split_first().ok_or_else(|| Error::setting("compose", "no file was given"))?;
     let dotenv_path = first.with_file_name(".env");
+    let mut allowance = Allowance::default();
     let mut variables = if dotenv_path.is_file() {
-        dotenv::parse(&read_text(&dotenv_path)?, &dotenv_path, &shell)?
+        dotenv::parse(&read_text(&dotenv_path)?, &dotenv_path, &shell, &mut allowance)?
     } else {
         Variables::new()
     };
     variables.extend(shell);
-    let mut loader = Loader { variables, ..Loader::default() };
+    let mut loader = Loader { variables, allowance, ..Loader::default() };
     let mut root = loader.file(first, DEEPEST)?;
     for path in overrides {
         root.merge(loader.file(path, DEEPEST)?);
@@ -73,6 +76,7 @@ pub fn from_files(paths: &[PathBuf], shell: Variables) -> Result<Compose> {
 struct Loader {
     variables: Variables,
     files_read: usize,
+    allowance: Allowance,
     notes: Vec<String>,
 }
 
@@ -91,12 +95,13 @@ impl Loader {
 
     fn document(&mut self, text: &str, path: &Path, depth: usize) -> Result<Node> {
         let mut root = Node::parse(text, path)?;
+        self.allowance.spend(root.size()).map_err(|problem| root.error(problem))?;
         root.visit(&mut |node| {
             if let Value::Text(text) = &node.value {
-                node.value = Value::Text(
-                    interpolate::expand(text, &self.variables, &mut node.unset)
-                        .map_err(|problem| node.error(problem))?,
-                );
+                let expanded = interpolate::expand(text, &self.variables, &mut node.unset);
+                let expanded = expanded.map_err(|problem| node.error(problem))?;
+                self.allowance.spend(expanded.len().saturating_sub(text.len())).map_err(|it| node.error(it))?;
+                node.value = Value::Text(expanded);
             }
             Ok(())
         })?;
@@ -132,6 +137,7 @@ impl Loader {
 
     /// A service laid over the one that it extends. `None` if that is in a file that is not here.
     fn extended(&mut self, root: &Node, service: &Node, depth: usize) -> Result<Option<Node>> {
+        self.allowance.spend(service.size()).map_err(|problem| service.error(problem))?;
         let Some(extends) = service.get("extends") else { return Ok(Some(service.clone())) };
         let depth = depth.checked_sub(1).ok_or_else(|| extends.error("`extends` goes round in a circle"))?;
         let other_file = match extends.text_of("file").map(|name| beside(extends, name)) {
@@ -157,13 +163,16 @@ impl Loader {
         if listed.is_empty() {
             return Err(root.error("the file has no `services`"));
         }
+        if listed.len() > MOST_SERVICES {
+            return Err(root.error(format_args!("the file has more than {MOST_SERVICES} services")));
+        }
         let mut services = BTreeMap::new();
         for (name, node) in listed {
             let Some(node) = self.extended(root, node, DEEPEST)? else {
                 self.notes.push(format!("`{name}` extends a file that is not here, so it was not checked"));
                 continue;
             };
-            let mut service = Service::read(name, &node, &self.variables)?;
+            let mut service = Service::read(name, &node, &self.variables, &mut self.allowance)?;
             service.resolve_networks(root.get("networks"));
             services.insert(name.clone(), service);
         }

@@ -18,6 +18,7 @@
 //! # Ok(()) }
 //! ```
 
+mod allowance;
 mod brokers;
 mod deploy;
 mod doctor;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
+use super::allowance::Allowance;
 use super::ports::{self, Published};
 use super::yaml::{Node, Value};
 use super::{dotenv, load};
@@ -19,6 +20,9 @@ const KEYS: &str = "annotations attach blkio_config build cap_add cap_drop cgrou
     privileged profiles provider pull_policy pull_refresh_after read_only restart runtime scale secrets security_opt shm_size \
     stdin_open stop_grace_period stop_signal storage_opt sysctls tmpfs tty ulimits use_api_socket user userns_mode uts \
     volume_driver volumes volumes_from working_dir";
+
+/// What a published port takes once it is bound on the simulated host.
+const PORT_BYTES: usize = 128;
 
 // What something unknown may be about, besides a variable.
 pub const WHOLE_SERVICE: &str = "";
@@ -118,7 +122,7 @@ pub fn normalise(name: &str, service: &mut Node) -> Result<()> {
 }
 
 impl Service {
-    pub fn read(name: &str, node: &Node, variables: &Variables) -> Result<Self> {
+    pub fn read(name: &str, node: &Node, variables: &Variables, allowance: &mut Allowance) -> Result<Self> {
         if ["image", "build", "provider"].iter().all(|key| node.get(key).is_none()) {
             return Err(
                 node.error(format_args!("the service `{name}` has neither `image` nor `build`; check its indentation"))
@@ -151,13 +155,16 @@ impl Service {
         }
         for entry in node.items_of("ports") {
             match ports::parse(entry) {
-                Ok(ports) => service.ports.extend(ports),
+                Ok(ports) => {
+                    allowance.spend(ports.len() * PORT_BYTES).map_err(|problem| entry.error(problem))?;
+                    service.ports.extend(ports)
+                }
                 Err(_) if !entry.unset.is_empty() => {}
                 Err(error) => return Err(error),
             }
         }
         service.read_networks(node);
-        service.read_environment(node, variables)?;
+        service.read_environment(node, variables, allowance)?;
         Ok(service)
     }
 
@@ -192,12 +199,12 @@ impl Service {
         }
     }
 
-    fn read_environment(&mut self, node: &Node, variables: &Variables) -> Result<()> {
+    fn read_environment(&mut self, node: &Node, variables: &Variables, allowance: &mut Allowance) -> Result<()> {
         for entry in node.items_of("env_file") {
             let Some(name) = entry.text().or_else(|| entry.text_of("path")) else { continue };
             let path = load::beside(entry, name);
             if path.is_file() {
-                self.environment.extend(dotenv::parse(&load::read_text(&path)?, &path, variables)?);
+                self.environment.extend(dotenv::parse(&load::read_text(&path)?, &path, variables, allowance)?);
             } else if entry.text_of("required") != Some("false") {
                 self.doubt(WHOLE_SERVICE, format!("its env_file {name} is missing"));
             }
@@ -205,7 +212,10 @@ impl Service {
         for (name, value) in node.entries_of("environment") {
             self.note_unset(name, value);
             match value.text().or(variables.get(name).map(String::as_str)) {
-                Some(value) => drop(self.environment.insert(name.clone(), value.to_owned())),
+                Some(text) => {
+                    allowance.spend(text.len()).map_err(|problem| value.error(problem))?;
+                    self.environment.insert(name.clone(), text.to_owned());
+                }
                 None => {
                     self.environment.remove(name);
                     self.doubt(name, format!("${name} is not set"));

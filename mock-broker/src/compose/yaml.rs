@@ -1,11 +1,17 @@
 //! A YAML document as a tree of text that remembers its lines, and Compose's way of laying one over another.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, path::Path, sync::Arc};
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
-use serde_saphyr::{Spanned, Tagged};
+use serde_saphyr::{Spanned, Tagged, budget::BudgetBreach};
 
 use crate::{Error, Result};
+
+/// In a debug build each level takes about 55 KiB of stack, and a test's thread has 2 MiB.
+const DEEPEST: usize = 20;
+const MOST_VALUES: usize = 250_000;
+const MOST_TEXT_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub enum Value {
@@ -30,12 +36,24 @@ pub struct Node {
 
 impl Node {
     pub fn parse(text: &str, file: &Path) -> Result<Self> {
+        // Aliases count as what they stand for. Many of them for one anchor is how a large file is written.
+        let budget = serde_saphyr::budget! {
+            max_depth: DEEPEST,
+            max_nodes: MOST_VALUES,
+            max_total_scalar_bytes: MOST_TEXT_BYTES,
+            enforce_alias_anchor_ratio: false,
+        };
         // A snippet could show a password. Like Compose, this takes `no` and `on` as words.
-        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true, strict_indentation: false };
+        let options = serde_saphyr::options! {
+            budget: budget,
+            with_snippet: false,
+            strict_booleans: true,
+            strict_indentation: false,
+        };
         let parsed = serde_saphyr::from_str_with_options::<Self>(text, options).map_err(|error| Error::File {
             path: file.into(),
             line: error.location().map(|location| location.line()),
-            problem: error.to_string().lines().take(1).collect(),
+            problem: explain(&error),
         });
         let (mut root, file) = (parsed?, Arc::<Path>::from(file));
         root.visit(&mut |node| {
@@ -52,6 +70,17 @@ impl Node {
             Value::Map(entries) => entries.iter_mut().try_for_each(|(_, node)| node.visit(change)),
             Value::Null | Value::Text(_) => Ok(()),
         }
+    }
+
+    /// About what it takes in memory.
+    pub fn size(&self) -> usize {
+        let inner = match &self.value {
+            Value::Null => 0,
+            Value::Text(text) => text.len(),
+            Value::List(items) => items.iter().map(Self::size).sum(),
+            Value::Map(entries) => entries.iter().map(|(key, node)| key.len() + node.size()).sum(),
+        };
+        size_of::<Self>() + inner
     }
 
     pub fn error(&self, problem: impl fmt::Display) -> Error {
@@ -108,20 +137,21 @@ impl Node {
     pub fn merge(&mut self, other: Self) {
         match (&mut self.value, other.value) {
             (Value::Map(entries), Value::Map(others)) if !other.replaces => {
+                let places: BTreeMap<_, _> = entries.iter().map(|(key, _)| key.clone()).zip(0usize..).collect();
+                let mut removed = BTreeSet::new();
                 for (key, mut node) in others {
                     node.replaces |= key == "command" || key == "entrypoint";
-                    match entries.iter().position(|(name, _)| *name == key) {
-                        Some(place) if node.replaces && matches!(node.value, Value::Null) => {
-                            drop(entries.remove(place))
-                        }
-                        Some(place) => entries[place].1.merge(node),
+                    match places.get(&key) {
+                        Some(_) if node.replaces && matches!(node.value, Value::Null) => drop(removed.insert(key)),
+                        Some(&place) => entries[place].1.merge(node),
                         None => entries.push((key, node)),
                     }
                 }
+                entries.retain(|(key, _)| !removed.contains(key));
             }
             (Value::List(items), Value::List(others)) if !other.replaces => {
-                let is_new =
-                    |node: &Self| node.text().is_none_or(|text| items.iter().all(|item| item.text() != Some(text)));
+                let known: BTreeSet<_> = items.iter().filter_map(Self::text).collect();
+                let is_new = |node: &Self| node.text().is_none_or(|text| !known.contains(text));
                 let new: Vec<_> = others.into_iter().filter(is_new).collect();
                 items.extend(new);
             }
@@ -129,6 +159,24 @@ impl Node {
             (_, value) => *self = Self { value, ..other },
         }
     }
+}
+
+fn explain(error: &serde_saphyr::Error) -> String {
+    let mut cause = error;
+    while let serde_saphyr::Error::AliasError { error, .. } = cause {
+        cause = error;
+    }
+    let excess = match cause {
+        serde_saphyr::Error::Budget { breach, .. } => match breach {
+            BudgetBreach::Depth { .. } => Some(format!("nests more than {DEEPEST} deep")),
+            BudgetBreach::Nodes { .. } => Some(format!("has more than {MOST_VALUES} values")),
+            BudgetBreach::ScalarBytes { .. } => Some(format!("has more than {MOST_TEXT_BYTES} bytes of text")),
+            _ => None,
+        },
+        _ => None,
+    };
+    excess
+        .map_or_else(|| error.to_string().lines().take(1).collect(), |excess| format!("with its aliases, it {excess}"))
 }
 
 impl<'de> Deserialize<'de> for Node {
