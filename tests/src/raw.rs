@@ -1,7 +1,7 @@
 //! A bare connection, for sending exactly the request that a test means to.
 
 use bytes::Bytes;
-use ottla::net::read_frame;
+use ottla::net::{Stream, read_frame};
 use ottla_protocol::batch::{BatchBuilder, ProducerStamp};
 use ottla_protocol::{
     AnyRequest, AnyResponse, ApiKey, Compression, Compressor, FrameBuffer, Request, RequestHeader, decode_any_response,
@@ -11,8 +11,8 @@ use tokio::{io::AsyncWriteExt, net::TcpStream};
 
 use crate::Outcome;
 
-pub struct Raw {
-    pub stream: TcpStream,
+pub struct Raw<S = TcpStream> {
+    pub stream: S,
     frames: FrameBuffer,
 }
 
@@ -21,7 +21,13 @@ impl Raw {
     pub async fn connect(addresses: &str) -> Outcome<Self> {
         let stream = TcpStream::connect(addresses.split(',').next().unwrap_or_default()).await?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream, frames: FrameBuffer::new(1 << 28) })
+        Ok(Self::over(stream))
+    }
+}
+
+impl<S: Stream> Raw<S> {
+    pub fn over(stream: S) -> Self {
+        Self { stream, frames: FrameBuffer::new(1 << 28) }
     }
 
     pub async fn send<R: Request>(&mut self, version: i16, request: &R) -> Outcome {

@@ -1,4 +1,7 @@
 #[cfg(unix)]
+use std::net::TcpStream;
+
+#[cfg(unix)]
 use ottla_mock_broker::security::TestCa;
 
 use super::*;
@@ -17,6 +20,42 @@ fn a_broker_announces_itself_serves_and_stops_on_ctrl_c() {
     interrupt(&broker);
     let ended = Ran::of(broker);
     assert_eq!((ended.status, &*ended.err), (0, "note: these settings have no effect here: num.io.threads\n"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_control_port_is_opened_only_if_asked_for_and_only_on_loopback() {
+    let mut broker = command("broker --port 0 --control localhost:0").spawn().unwrap();
+    let mut lines = BufReader::new(broker.stdout.take().unwrap()).lines();
+    let mut connection =
+        lines.nth(1).unwrap().unwrap().strip_prefix("control=http://").map(TcpStream::connect).unwrap().unwrap();
+    connection.write_all(b"GET /cluster HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    let answer = std::io::read_to_string(connection).unwrap();
+    interrupt(&broker);
+    Ran::of(broker).ok();
+    assert!(answer.contains(r#""brokers":[1]"#), "{answer}");
+
+    let passed_on = |options: &str| {
+        let mut run = command(&format!("run {options} -- sh -c"));
+        Ran::of(run.arg("echo $OTTLA_CONTROL").env("OTTLA_CONTROL", "inherited").spawn().unwrap()).ok()
+    };
+    assert!(passed_on("--control 0").starts_with("http://127.0.0.1:"));
+    assert_eq!(passed_on("--port 0"), "\n");
+    run_alone("broker --port 0 --control 0.0.0.0:0").fails(2, &["0.0.0.0:0 is not a loopback address"]);
+    run_alone("broker --port 0 --control yes").fails(2, &["expected a port"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_broker_is_not_held_to_the_shells_soft_limit_on_open_files() {
+    let script = format!("ulimit -Sn 32 && exec {} broker --port 0", env!("CARGO_BIN_EXE_ottla"));
+    let mut broker = Command::new("sh").args(["-c", &script]).stdout(Stdio::piped()).spawn().unwrap();
+    let servers = first_line(&mut broker).strip_prefix("bootstrap.servers=").unwrap().to_owned();
+    let _held: Vec<_> = (0..40).map(|_| TcpStream::connect(&servers).unwrap()).collect();
+    let listed = run_alone(&format!("topics list -b {servers}"));
+    interrupt(&broker);
+    Ran::of(broker).ok();
+    listed.ok();
 }
 
 #[test]
