@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Shared;
 use super::input::{Body, Time};
-use super::reply::{Json, Reply, done};
+use super::reply::{Json, Problem, Reply, done};
 use crate::builder::TopicPlan;
 
 #[derive(Deserialize)]
@@ -35,7 +35,9 @@ pub enum Event {
     AdvanceClock { by: Time },
 }
 
-pub async fn happen(State(controls): Shared, Body(event): Body<Event>) -> Reply {
+pub async fn happen(State(controls): Shared, body: Result<Body<Event>, Problem>) -> Reply {
+    let form = r#"expected an object with one key, such as {"stop_broker": {"broker": 1}},"#;
+    let Body(event) = body.map_err(|problem| problem.reworded("expected value", form))?;
     let cluster = &controls.cluster;
     match event {
         Event::StopBroker { broker } => cluster.stop_broker(broker)?,

@@ -117,7 +117,10 @@ fn describe(id: u64, rule: &Rule) -> Reply {
     Ok(Json(json!({ "id": id, "hits": rule.hits() })))
 }
 
-pub async fn add(State(controls): Shared, Body(new): Body<NewRule>) -> Reply {
+pub async fn add(State(controls): Shared, body: Result<Body<NewRule>, Problem>) -> Reply {
+    let (theirs, ours) =
+        ("invalid type: unit variant, expected newtype variant", r#"it needs a value, as in {"error": ...},"#);
+    let Body(new) = body.map_err(|problem| problem.reworded(theirs, ours))?;
     new.check().map_err(|problem| Problem::bad_request(format_args!("in the body: {problem}")))?;
     let rules = &mut *lock(&controls.rules);
     if rules.by_id.len() >= MOST_RULES {

@@ -40,6 +40,11 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    /// Puts one of serde's phrases in the words of the call.
+    pub fn reworded(self, theirs: &str, ours: &str) -> Self {
+        Self { message: self.message.replace(theirs, ours), ..self }
+    }
+
     pub fn not_found(kind: &str, name: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, format_args!("there is no {kind} `{name}`"))
     }

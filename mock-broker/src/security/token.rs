@@ -18,3 +18,17 @@ pub fn validate(token: &str, now: i64) -> Option<(String, i64)> {
     let (subject, expires_at) = (claims["sub"].as_str()?, (claims["exp"].as_f64()? * 1000.0).round() as i64);
     (header["alg"] == "none" && !subject.is_empty() && now < expires_at).then(|| (subject.to_owned(), expires_at))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claims_nest_127_deep_and_no_deeper() {
+        let is_valid = |depth: usize| {
+            let claims = format!(r#"{{"sub":"a","exp":1,"x":{}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1));
+            validate(&format!("{}.{}.", BASE64.encode(r#"{"alg":"none"}"#), BASE64.encode(claims)), 0).is_some()
+        };
+        assert_eq!([127, 128, 100_000].map(is_valid), [true, false, false]);
+    }
+}
