@@ -36,8 +36,10 @@ pub enum Event {
 }
 
 pub async fn happen(State(controls): Shared, body: Result<Body<Event>, Problem>) -> Reply {
-    let form = r#"expected an object with one key, such as {"stop_broker": {"broker": 1}},"#;
-    let Body(event) = body.map_err(|problem| problem.reworded("expected value", form))?;
+    let form = r#"body: expected an object with one key, such as {"stop_broker": {"broker": 1}},"#;
+    let Body(event) = body.map_err(|problem| {
+        problem.reworded("body: expected value", form).reworded("struct variant Event::", "the fields of ")
+    })?;
     let cluster = &controls.cluster;
     match event {
         Event::StopBroker { broker } => cluster.stop_broker(broker)?,

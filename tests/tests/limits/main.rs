@@ -27,7 +27,7 @@ struct Bench {
 impl Bench {
     fn new() -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        let host = runtime.block_on(async { SimNetwork::new().host() });
+        let host = runtime.block_on(async { SimNetwork::seeded(0).host() });
         Self { runtime, host }
     }
 

@@ -25,7 +25,9 @@ fn assert_linear(what: &str, count: usize, bytes_each: usize, work: impl AsyncFn
 }
 
 fn with_topics(bench: &Bench, names: &[String]) -> Cluster {
-    bench.start(names.iter().fold(Cluster::builder(), |builder, name| builder.topic(name, 1)))
+    // Batches that are made by hand have today's time, and the network's clock is behind that.
+    let builder = Cluster::builder().set("log.message.timestamp.after.max.ms", i64::MAX);
+    bench.start(names.iter().fold(builder, |builder, name| builder.topic(name, 1)))
 }
 
 #[test]
