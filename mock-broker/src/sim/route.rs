@@ -12,7 +12,7 @@ const MOST_HOPS: usize = 8;
 
 pub enum Ending {
     /// By the listener that is bound to this address.
-    Accepted(mpsc::UnboundedSender<SimStream>, SocketAddr),
+    Accepted(mpsc::UnboundedSender<SimStream>, #[cfg_attr(not(feature = "compose"), allow(dead_code))] SocketAddr),
     /// A proxy accepts, finds nothing behind it, and closes.
     AcceptedAndClosed,
     Refused,
