@@ -3,11 +3,12 @@
 use ottla_protocol::batch::{BatchError, Batches, RecordBatch};
 use ottla_protocol::{Compression, Decompressor, ErrorCode, messages::ProduceRequest};
 
+use super::storage::Storage;
 use crate::error::{Refusal, require};
 
 /// A batch that is whole and well formed, and what its topic's rules will need to know.
 pub struct Checked {
-    pub batch: RecordBatch<Vec<u8>>,
+    pub batch: RecordBatch<Storage>,
     /// The smallest and largest of its records' timestamps, leaving out -1.
     pub timestamps: Option<[i64; 2]>,
     pub lacks_a_key: bool,
@@ -87,7 +88,11 @@ fn check_content(
             (earliest, latest) = (earliest.min(record.timestamp), latest.max(record.timestamp));
         }
     }
-    Ok(Checked { batch: batch.to_mut(), timestamps: (earliest <= latest).then_some([earliest, latest]), lacks_a_key })
+    Ok(Checked {
+        batch: batch.copy_with(Storage::copy_of),
+        timestamps: (earliest <= latest).then_some([earliest, latest]),
+        lacks_a_key,
+    })
 }
 
 pub fn refusal(error: BatchError) -> Refusal {

@@ -51,7 +51,10 @@ impl Log {
     }
 
     /// Gives the batch the next offsets, and returns the first.
-    pub fn append(&mut self, mut batch: RecordBatch<Vec<u8>>, leader_epoch: i32) -> i64 {
+    pub fn append<B>(&mut self, mut batch: RecordBatch<B>, leader_epoch: i32) -> i64
+    where
+        B: AsRef<[u8]> + AsMut<[u8]> + Into<Bytes>,
+    {
         let base_offset = self.end;
         batch.place(base_offset, leader_epoch);
         self.end = batch.next_offset();

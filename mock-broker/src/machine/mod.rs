@@ -15,6 +15,7 @@ mod replication;
 mod requests;
 mod sessions;
 mod settings;
+mod storage;
 mod subjects;
 mod topics;
 mod transactions;

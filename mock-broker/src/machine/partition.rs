@@ -6,7 +6,7 @@ use ottla_protocol::{Decompressor, ErrorCode};
 
 use super::intake::{Checked, refusal};
 use super::producers::{Appended, Producers};
-use super::{ConnectionId, log::Log, reassignment::Reassignment, upkeep::Segments};
+use super::{ConnectionId, log::Log, reassignment::Reassignment, storage::Storage, upkeep::Segments};
 use crate::config::TopicSettings;
 use crate::error::{Refusal, require};
 
@@ -143,7 +143,7 @@ impl Partition {
         let Checked { mut batch, timestamps, .. } = checked;
         if let Some(wanted) = settings.compression.filter(|wanted| batch.compression() != Ok(*wanted)) {
             // The copy drops the room that the records took before, which the memory limit would not see.
-            batch = batch.recompressed(wanted).map_err(refusal)?.to_mut();
+            batch = batch.recompressed(wanted).map_err(refusal)?.copy_with(Storage::copy_of);
             check_size(batch.as_bytes().len(), settings)?;
         }
         let (stamp, records) = (batch.stamp(), batch.record_count());

@@ -91,7 +91,12 @@ impl<B: AsRef<[u8]>> RecordBatch<B> {
 
     /// A copy that can be patched.
     pub fn to_mut(&self) -> RecordBatch<Vec<u8>> {
-        RecordBatch(self.as_bytes().to_vec())
+        self.copy_with(<[u8]>::to_vec)
+    }
+
+    /// A copy in memory of the caller's choice. `copy` must give back the same bytes.
+    pub fn copy_with<C>(&self, copy: impl FnOnce(&[u8]) -> C) -> RecordBatch<C> {
+        RecordBatch(copy(self.as_bytes()))
     }
 
     /// The offset of the first record written to it, which compaction may have removed since.
@@ -210,9 +215,9 @@ impl<B: AsRef<[u8]>> RecordBatch<B> {
     }
 }
 
-impl RecordBatch<Vec<u8>> {
+impl<B: AsRef<[u8]> + AsMut<[u8]>> RecordBatch<B> {
     pub(super) fn set<const N: usize>(&mut self, at: usize, bytes: [u8; N]) {
-        self.0[at..at + N].copy_from_slice(&bytes);
+        self.0.as_mut()[at..at + N].copy_from_slice(&bytes);
     }
 
     fn set_flag(&mut self, flag: i16, on: bool) {
@@ -252,10 +257,15 @@ impl RecordBatch<Vec<u8>> {
     }
 
     /// Makes the batch shareable, without a copy.
-    pub fn freeze(self) -> RecordBatch {
+    pub fn freeze(self) -> RecordBatch
+    where
+        B: Into<Bytes>,
+    {
         RecordBatch(self.0.into())
     }
+}
 
+impl RecordBatch<Vec<u8>> {
     /// The control batch with which a coordinator ends a producer's transaction.
     pub fn of_marker(marker: Marker, (id, epoch): (i64, i16), timestamp: i64) -> Result<Self, BatchError> {
         let mut builder = super::BatchBuilder::new(Vec::new());

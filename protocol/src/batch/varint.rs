@@ -18,7 +18,7 @@ pub fn put(out: &mut Vec<u8>, value: i64) {
     put_varint(out, zigzag(value));
 }
 
-#[inline]
+#[inline(always)]
 pub fn take(input: &mut &[u8]) -> Option<i64> {
     let value = match **input {
         [low @ ..0x80, ref rest @ ..] => {
@@ -62,7 +62,7 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
 }
 
 /// The outer `None` means malformed, and the inner one null.
-#[inline]
+#[inline(always)]
 pub fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match take(input)? {
         ..0 => Some(None),
