@@ -47,6 +47,7 @@ impl Cluster {
     /// Stops a follower from copying a partition, which takes it out of the in-sync set. With fewer in sync than
     /// `min.insync.replicas`, writes with `acks=all` are refused.
     pub fn lag_follower(&self, topic: &str, partition: i32, broker: i32) -> Result<()> {
+        self.shell().read(|machine| machine.check_known(broker)).map_err(|refusal| refusal.about(topic))?;
         self.steer(topic, partition, None, |partition| {
             require!(
                 partition.replicas.contains(&broker) && partition.leader != Some(broker),
@@ -81,6 +82,7 @@ impl Cluster {
     /// are lost, and a new leader epoch begins.
     pub fn truncate(&self, topic: &str, partition: i32, offset: i64) -> Result<()> {
         self.steer(topic, partition, None, |partition| {
+            require!(offset >= 0, INVALID_REQUEST, "cannot truncate to the negative offset {offset}");
             partition.truncate(offset);
             partition.set_leader(partition.leader);
             Ok(())

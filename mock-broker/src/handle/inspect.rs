@@ -125,6 +125,10 @@ impl Cluster {
         for message in messages {
             let Message { key, value, headers, timestamp, partition, .. } = message.into();
             let partition = partition.or(key.map(|key| Partitioner::Murmur2.partition(key, partitions))).unwrap_or(0);
+            if partition.cast_unsigned() >= partitions.get() {
+                let cause = format!("there is no partition {partition}, since it has {partitions}");
+                return Err(Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, cause).about(topic));
+            }
             let (builder, timestamp) =
                 (open.entry(partition).or_insert_with(|| BatchBuilder::new(Vec::new())), timestamp.unwrap_or(now));
             if builder.push_within(SEED_BATCH_BYTES.min(batch_limit), timestamp, key, value, headers).is_err() {

@@ -107,7 +107,13 @@ impl Machine {
         Ok(outcome)
     }
 
+    pub fn check_known(&self, broker: i32) -> Result<(), Refusal> {
+        require!(self.brokers.contains_key(&broker), BROKER_ID_NOT_REGISTERED, "there is no broker {broker}");
+        Ok(())
+    }
+
     pub fn check_live(&self, broker: i32) -> Result<(), Refusal> {
+        self.check_known(broker)?;
         require!(
             self.brokers.get(&broker).is_some_and(|state| state.is_live),
             BROKER_NOT_AVAILABLE,
