@@ -67,8 +67,11 @@ def compare_brokers(scale: float, rounds: int) -> None:
             load("Apache Kafka", kafka, records, values)  # It warms the JIT.
         runs = [[load(name, kafka, records, values) for name in names] for _ in range(rounds)]
     heading("Broker", "In: millions a CPU-second", "Out", "MB to hold them")
-    for name, its in zip(names, zip(*runs, strict=True), strict=True):
-        row(name, *(median(column) or "" for column in columns(its)))
+    ours, kfake, _, real = results = [[*map(median, columns(its))] for its in zip(*runs, strict=True)]
+    for name, its_figures in zip(names, results, strict=True):
+        row(name, *(figure or "" for figure in its_figures))
+    ratios = (ours[column] / max(kfake[column], real[column]) for column in (0, 1))
+    row("ottla over the better of kfake and Kafka", *(f"**{ratio:.1f}x**" for ratio in ratios), "")
 
 
 def compare_small_tests(rounds: int) -> None:
@@ -82,5 +85,7 @@ def compare_small_tests(rounds: int) -> None:
     }
     runs = [[figures(*command)[0] for command in contenders.values()] for _ in range(rounds)]
     heading("A whole test", "Milliseconds")
-    for name, seconds in zip(contenders, columns(runs), strict=True):
-        row(name, median(seconds) * 1000)
+    times = [median(seconds) * 1000 for seconds in columns(runs)]
+    for name, milliseconds in zip(contenders, times, strict=True):
+        row(name, milliseconds)
+    row("The fastest peer over ottla", f"**{min(times[1:4]) / times[0]:.1f}x**")
