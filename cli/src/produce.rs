@@ -5,7 +5,7 @@ use std::{fs::File, io, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::NonEmptyStringValueParser;
 use memchr::memmem::Finder;
-use ottla::{Header, Message, Producer};
+use ottla::{Header, Message, Producer, net::Clock};
 use tokio::sync::mpsc::Receiver;
 
 use crate::connect::{Connect, parse_pair};
@@ -103,11 +103,12 @@ impl Produce {
                 blocks.try_recv().ok()
             });
             let Some(block) = next.transpose().context("cannot read the input")? else { return Ok(()) };
+            let read_at = Clock::SYSTEM.now();
             for line in lines::split(&block) {
                 if line.is_empty() && !self.keep_empty {
                     progress.skipped += 1;
                 } else {
-                    let mut message = Message::from(line).headers(&headers);
+                    let mut message = Message::from(line).headers(&headers).timestamp(read_at);
                     message.partition = self.partition;
                     if let Some(finder) = &finder {
                         let at = finder.find(line).ok_or_else(|| {

@@ -126,7 +126,7 @@ impl Default for ConsumerConfig {
             check_crcs: true,
             create_topics: false,
             max_batch_records: 500,
-            prefetch_bytes: 16 << 20,
+            prefetch_bytes: 8 << 20,
             fetch_min_bytes: 1,
             fetch_max_bytes: 50 << 20,
             fetch_max_wait: Duration::from_millis(500),
@@ -199,7 +199,8 @@ impl ConsumerBuilder {
     }
 
     /// The most bytes that are fetched or being fetched and not yet read, as they are on the wire. The default is
-    /// 16 MiB. A single batch that is larger is still read.
+    /// 8 MiB. A single batch that is larger is still read. Fetching also waits while more answers are unread than there
+    /// are partitions.
     pub fn prefetch_bytes(mut self, bytes: usize) -> Self {
         self.config.prefetch_bytes = bytes;
         self

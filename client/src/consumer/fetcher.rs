@@ -218,8 +218,9 @@ impl Fetcher {
         let max_bytes = share.min(partition_max_bytes.saturating_mul(asks.len()));
         let in_flight: usize = self.fetches.values().map(|fetch| fetch.max_bytes).sum();
         let is_over_budget = state.buffered_bytes + in_flight + max_bytes > config.prefetch_bytes;
-        // One answer for each partition keeps the reader busy until the next comes. More would only go cold.
-        let has_enough = state.arrivals.len() > state.partitions.len();
+        // One answer for each partition keeps the reader busy until the next comes, and more would only go cold. A
+        // partition's own stream does not read those arrivals, and must not wait for them to go.
+        let has_enough = state.arrivals.len() > state.partitions.len() && asks.iter().all(|ask| ask.share.is_none());
         // What paused partitions hold must not stop the others, so with nothing to read there is always room.
         if has_enough || (is_over_budget && !state.arrivals.is_empty()) {
             state.awaiting_room = true;

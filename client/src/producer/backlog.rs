@@ -13,8 +13,8 @@ use crate::{Compression, retry::Alarm};
 
 /// Once any batch has been on its way this long, sends wait only for memory.
 const PROMPT: Duration = Duration::from_millis(100);
-/// Roughly how much more a request holds when it is compressed.
-const COMPRESSION_RATIO: usize = 4;
+/// How much more a request holds when it is compressed, at a low guess.
+const COMPRESSION_RATIO: usize = 2;
 
 struct Unfinished {
     records: usize,

@@ -115,6 +115,9 @@ impl ProducerBuilder {
     }
 
     /// The memory for batches that are not yet acknowledged. Sends wait when it is full. The default is 32 MiB.
+    ///
+    /// While every batch is answered within 100 ms, sends wait sooner: once there is enough queued to keep the brokers
+    /// busy, which by default is 6 MiB for each.
     pub fn buffer_memory(mut self, bytes: usize) -> Self {
         self.config.buffer_memory = bytes;
         self

@@ -2,9 +2,6 @@
 
 use std::collections::VecDeque;
 
-/// A buffer for one large record is a multiple of this, so that it fits others of about that size.
-const LARGE_STEP_BYTES: usize = 64 << 10;
-
 /// Counts buffers' capacity, spare ones included, so the limit is on real memory.
 #[derive(Debug)]
 pub struct Memory {
@@ -38,7 +35,8 @@ impl Memory {
 
     /// A buffer that holds `size` bytes, and what it is charged at, which includes `overhead`.
     pub fn take_buffer(&mut self, size: usize, overhead: usize) -> Option<(Vec<u8>, usize)> {
-        let rounded = size.next_multiple_of(LARGE_STEP_BYTES);
+        // A buffer for one large record is up to a quarter larger, so that it fits others of about that size.
+        let rounded = size.next_multiple_of(size.next_power_of_two().div_ceil(8));
         let capacity = if size > self.full_size && rounded + overhead <= self.limit { rounded } else { size };
         let fits = |spare: &Vec<u8>| spare.capacity() == capacity;
         let place = (capacity >= self.full_size).then(|| self.spare.iter().rposition(fits)).flatten();
@@ -83,5 +81,8 @@ mod tests {
         memory.give_back(charge, Some(first));
         assert_eq!(memory.take_buffer(1_000_300, 5).unwrap().0.as_ptr(), address);
         assert!(Memory::new(1_000_005, 100).take_buffer(1_000_000, 5).is_some(), "rounding refuses nothing");
+        for size in [101, 129, 17_000, 262_145] {
+            assert!(Memory::new(4 << 20, 1).take_buffer(size, 0).unwrap().1 <= size * 5 / 4, "{size}");
+        }
     }
 }

@@ -249,7 +249,10 @@ impl Producer {
                     );
                 }
             }
-            Blocked::Paced => self.wait_until(|accumulator| !accumulator.backlog.is_pacing()).await,
+            Blocked::Paced => {
+                deadline.get_or_insert_with(|| Instant::now() + max_block);
+                self.wait_until(|accumulator| !accumulator.backlog.is_pacing()).await;
+            }
             Blocked::Refused(error) => return Err(error),
         }
         Ok(())

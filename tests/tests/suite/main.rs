@@ -13,6 +13,7 @@ mod faults;
 mod fetching;
 mod group_failures;
 mod networks;
+mod pacing;
 mod portable;
 mod releases;
 mod reset;
