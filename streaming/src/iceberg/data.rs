@@ -9,8 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
 use iceberg::compression::CompressionCodec;
 use iceberg::spec::{
-    DataFile, DataFileFormat, Literal, PartitionKey, PrimitiveLiteral, PrimitiveType, Struct, StructType,
-    TableProperties,
+    DataFile, DataFileFormat, Literal, PartitionKey, PrimitiveLiteral, PrimitiveType, Struct, StructType, TableMetadata,
 };
 use iceberg::writer::base_writer::data_file_writer::DataFileWriterBuilder;
 use iceberg::writer::file_writer::location_generator::{
@@ -72,8 +71,12 @@ pub async fn write(table: &Table, query: &SchemaRef, rows: Lanes) -> Result<Vec<
     Ok(each_lane(lanes, |lane| write_lane(table.clone(), lane)).await?.concat())
 }
 
-fn parquet_properties(table: &TableProperties<'_>) -> Result<WriterPropertiesBuilder> {
+fn parquet_properties(metadata: &TableMetadata) -> Result<WriterPropertiesBuilder> {
+    let (table, has_level) =
+        (metadata.table_properties(), metadata.properties().contains_key("write.parquet.compression-level"));
     let compression = match table.parquet_compression_codec()? {
+        // Iceberg leaves the level to the writer. Parquet's encodings leave little for a higher one than 1 to find.
+        CompressionCodec::Zstd(_) if !has_level => Compression::ZSTD(ZstdLevel::try_new(1)?),
         CompressionCodec::Zstd(level) => Compression::ZSTD(ZstdLevel::try_new(level.into())?),
         CompressionCodec::Gzip(level) => Compression::GZIP(GzipLevel::try_new(level.into())?),
         CompressionCodec::None => Compression::UNCOMPRESSED,
@@ -91,7 +94,7 @@ fn parquet_properties(table: &TableProperties<'_>) -> Result<WriterPropertiesBui
 /// `first` is a sample of the rows to come, if there is one.
 pub fn writer(table: &Table, first: Option<&RecordBatch>) -> Result<impl PartitioningWriter + use<>> {
     let (metadata, properties) = (&table.metadata, table.metadata.table_properties());
-    let parquet = first.into_iter().fold(parquet_properties(&properties)?, dictionaries::suited_to).build();
+    let parquet = first.into_iter().fold(parquet_properties(metadata)?, dictionaries::suited_to).build();
     let files = RollingFileWriterBuilder::new(
         ParquetWriterBuilder::new(parquet, metadata.current_schema().clone()),
         properties.write_target_file_size_bytes()?,

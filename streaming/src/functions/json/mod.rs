@@ -11,7 +11,7 @@ use super::{
     times::{SECONDS, TimeFormats},
     to_json::write_string,
 };
-use scanner::{Result, Scanner, Token};
+use scanner::{Kind, Result, Scanner, Token};
 
 pub struct JsonParser {
     pub times: TimeFormats,
@@ -35,13 +35,13 @@ impl RowParser for JsonParser {
             return Ok(());
         }
         let is_struct = matches!(column.values, Values::Struct(_));
-        let outcome = scanner.token().and_then(|token| match (&token, &mut column.values) {
-            (Token::Object, Values::List(_, items)) if matches!(items.values, Values::Struct(_)) => {
+        let outcome = scanner.token().and_then(|token| match (token.0, &mut column.values) {
+            (Kind::Object, Values::List(_, items)) if matches!(items.values, Values::Struct(_)) => {
                 let fit = self.value(&mut scanner, token, items);
                 column.accept();
                 fit
             }
-            (Token::Null, _) => Ok(Fit::No),
+            (Kind::Null, _) => Ok(Fit::No),
             _ => self.value(&mut scanner, token, column),
         });
         let fault = match outcome {
@@ -66,22 +66,22 @@ impl JsonParser {
     /// Adds one row to the column, unless the syntax is wrong.
     #[inline(always)]
     fn value(&self, scanner: &mut Scanner<'_>, token: Token<'_>, column: &mut Column) -> Result<Fit> {
-        let row = column.len();
-        let fit = match (&mut column.values, &token) {
-            (_, Token::Null) => {
+        let (row, (kind, text)) = (column.len(), scanner.spell_out(token));
+        let fit = match (&mut column.values, kind) {
+            (_, Kind::Null) => {
                 column.push_null();
                 return Ok(Fit::Whole);
             }
-            (Values::Texts(_, bytes), Token::Text(text)) => {
+            (Values::Texts(_, bytes), Kind::Text) => {
                 bytes.extend_from_slice(text.as_bytes());
                 Fit::Whole
             }
-            (Values::Texts(_, bytes), _) => write_compactly(scanner, &token, bytes).map(|()| Fit::Whole)?,
-            (Values::Struct(members), Token::Object) => self.members(scanner, members, row)?,
-            (Values::List(_, items), Token::Array) => self.items(scanner, items)?,
-            (Values::Map(_, pair), Token::Object) => self.entries(scanner, pair)?,
-            (_, Token::Object | Token::Array) => scanner.skip(&token).map(|()| Fit::No)?,
-            (values, _) => self.scalar(&token, values).map_or(Fit::No, |()| Fit::Whole),
+            (Values::Texts(_, bytes), _) => write_compactly(scanner, token, bytes).map(|()| Fit::Whole)?,
+            (Values::Struct(members), Kind::Object) => self.members(scanner, members, row)?,
+            (Values::List(_, items), Kind::Array) => self.items(scanner, items)?,
+            (Values::Map(_, pair), Kind::Object) => self.entries(scanner, pair)?,
+            (_, Kind::Object | Kind::Array) => scanner.skip(kind).map(|()| Fit::No)?,
+            (values, _) => self.scalar(kind, text, values).map_or(Fit::No, |()| Fit::Whole),
         };
         if fit == Fit::No {
             column.push_null()
@@ -92,34 +92,25 @@ impl JsonParser {
     }
 
     #[inline(always)]
-    fn scalar(&self, token: &Token<'_>, values: &mut Values) -> Option<()> {
-        match (values, token) {
-            (Values::Integers(values, least, greatest), Token::Integer(digits)) => {
-                values.push(digits.parse().ok().filter(|value| (*least..=*greatest).contains(value))?);
+    fn scalar(&self, kind: Kind, text: &str, values: &mut Values) -> Option<()> {
+        match (values, kind) {
+            (Values::Integers(values, least, greatest), Kind::Integer) => {
+                values.push(text.parse().ok().filter(|value| (*least..=*greatest).contains(value))?);
             }
-            (Values::Doubles(values), Token::Integer(digits) | Token::Fraction(digits)) => {
-                values.push(digits.parse().ok()?);
-            }
-            (Values::Floats(values), Token::Integer(digits) | Token::Fraction(digits)) => {
-                values.push(digits.parse().ok()?);
-            }
-            (Values::Doubles(values), _) => values.push(not_finite(token)?),
-            (Values::Floats(values), _) => values.push(not_finite(token)? as f32),
-            (Values::Booleans(values), Token::Boolean(value)) => values.push(*value),
-            (Values::Decimals(values, precision, scale), Token::Integer(digits) | Token::Fraction(digits)) => {
-                values.push(numbers::decimal(digits, *precision, *scale)?);
-            }
-            (Values::Decimals(values, precision, scale), Token::Text(text)) => {
+            (Values::Doubles(values), Kind::Integer | Kind::Fraction) => values.push(text.parse().ok()?),
+            (Values::Floats(values), Kind::Integer | Kind::Fraction) => values.push(text.parse().ok()?),
+            (Values::Doubles(values), _) => values.push(numbers::not_finite(text)?),
+            (Values::Floats(values), _) => values.push(numbers::not_finite(text)? as f32),
+            (Values::Booleans(values), Kind::Boolean) => values.push(text == "true"),
+            (Values::Decimals(values, precision, scale), Kind::Integer | Kind::Fraction | Kind::Text) => {
                 values.push(numbers::decimal(text, *precision, *scale)?);
             }
-            (Values::Dates(values), Token::Text(text)) => values.push(self.times.date(text)?),
-            (Values::Timestamps(values, is_zoned), Token::Text(text)) => {
-                values.push(self.times.timestamp(text, *is_zoned)?);
+            (Values::Dates(values), Kind::Text) => values.push(self.times.date(text)?),
+            (Values::Timestamps(values, is_zoned), Kind::Text) => values.push(self.times.timestamp(text, *is_zoned)?),
+            (Values::Timestamps(values, true), Kind::Integer) => {
+                values.push(text.parse::<i64>().ok().filter(|seconds| SECONDS.contains(seconds))? * 1_000_000);
             }
-            (Values::Timestamps(values, true), Token::Integer(seconds)) => {
-                values.push(seconds.parse::<i64>().ok().filter(|seconds| SECONDS.contains(seconds))? * 1_000_000);
-            }
-            (Values::Binaries(_, bytes), Token::Text(text)) => {
+            (Values::Binaries(_, bytes), Kind::Text) => {
                 base64::engine::general_purpose::STANDARD.decode_vec(text.as_bytes(), bytes).ok()?;
             }
             _ => return None,
@@ -133,10 +124,10 @@ impl JsonParser {
             // Keys usually come in the schema's order, which saves looking for their ends and their places.
             let is_expected =
                 members.are_plain && members.names.get(expected).is_some_and(|name| scanner.eat_key(name));
-            let place = if is_expected { Some(expected) } else { members.find(&scanner.key()?) };
+            let place = if is_expected { Some(expected) } else { members.find(scanner.key()?) };
             let token = scanner.token()?;
             let Some(place) = place else {
-                scanner.skip(&token)?;
+                scanner.skip(token.0)?;
                 continue;
             };
             let column = &mut members.columns[place];
@@ -162,7 +153,7 @@ impl JsonParser {
     fn entries(&self, scanner: &mut Scanner<'_>, [keys, values]: &mut [Column; 2]) -> Result<Fit> {
         let (mut fit, mut is_first) = (Fit::Whole, true);
         while scanner.has_item(b'}', &mut is_first)? {
-            keys.push_text(&scanner.key()?);
+            keys.push_text(scanner.key()?);
             let token = scanner.token()?;
             fit = fit.max(self.value(scanner, token, values)?);
         }
@@ -170,34 +161,24 @@ impl JsonParser {
     }
 }
 
-fn not_finite(token: &Token<'_>) -> Option<f64> {
-    match token {
-        Token::NotFinite(value) => Some(*value),
-        Token::Text(text) => numbers::not_finite(text),
-        _ => None,
-    }
-}
-
 /// A value that is not a string, for a string column. Numbers keep their digits.
-fn write_compactly(scanner: &mut Scanner<'_>, token: &Token<'_>, out: &mut Vec<u8>) -> Result<()> {
-    match token {
-        Token::Null => out.extend_from_slice(b"null"),
-        Token::Boolean(value) => out.extend_from_slice(if *value { b"true" } else { b"false" }),
-        Token::Integer(digits) | Token::Fraction(digits) => out.extend_from_slice(digits.as_bytes()),
-        Token::NotFinite(value) => numbers::write_float(*value, out),
-        Token::Text(text) => write_string(text, out),
-        Token::Object | Token::Array => {
-            let ([open, close], mut is_first) = (*if matches!(token, Token::Object) { b"{}" } else { b"[]" }, true);
+fn write_compactly(scanner: &mut Scanner<'_>, token: Token<'_>, out: &mut Vec<u8>) -> Result<()> {
+    match scanner.spell_out(token) {
+        (Kind::Null | Kind::Boolean | Kind::Integer | Kind::Fraction, text) => out.extend_from_slice(text.as_bytes()),
+        (Kind::NotFinite, word) => numbers::write_float(numbers::not_finite(word).unwrap_or(f64::NAN), out),
+        (Kind::Text | Kind::Escaped, text) => write_string(text, out),
+        (kind @ (Kind::Object | Kind::Array), _) => {
+            let ([open, close], mut is_first) = (*if kind == Kind::Object { b"{}" } else { b"[]" }, true);
             out.push(open);
             let start = out.len();
             while scanner.has_item(close, &mut is_first)? {
                 out.extend((out.len() > start).then_some(b','));
                 if open == b'{' {
-                    write_string(&scanner.key()?, out);
+                    write_string(scanner.key()?, out);
                     out.push(b':');
                 }
                 let inner = scanner.token()?;
-                write_compactly(scanner, &inner, out)?;
+                write_compactly(scanner, inner, out)?;
             }
             out.push(close);
         }

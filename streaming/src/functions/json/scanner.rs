@@ -1,7 +1,5 @@
 //! JSON's syntax, with what Spark also accepts: single quotes, and `NaN` and `Infinity` as numbers.
 
-use std::borrow::Cow;
-
 use crate::functions::numbers;
 
 /// Bounds the stack. It is Jackson's limit.
@@ -12,27 +10,33 @@ pub struct Syntax;
 
 pub type Result<T> = std::result::Result<T, Syntax>;
 
-/// A value, or the opening of one.
-pub enum Token<'a> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
     Null,
-    Boolean(bool),
-    Integer(&'a str),
-    Fraction(&'a str),
-    NotFinite(f64),
-    Text(Cow<'a, str>),
+    Boolean,
+    Integer,
+    Fraction,
+    NotFinite,
+    Text,
+    /// A string with escapes, which [`Scanner::spell_out`] has until the next token or key.
+    Escaped,
     Object,
     Array,
 }
+
+/// A value with its spelling, or the opening of one. Unlike an enum with data, a pair stays in registers.
+pub type Token<'a> = (Kind, &'a str);
 
 pub struct Scanner<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
+    unescaped: String,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, depth: 0 }
+        Self { text, at: 0, depth: 0, unescaped: String::new() }
     }
 
     /// The next byte that is not white space.
@@ -74,52 +78,60 @@ impl<'a> Scanner<'a> {
     }
 
     /// A key and its colon.
-    pub fn key(&mut self) -> Result<Cow<'a, str>> {
+    #[inline]
+    pub fn key(&mut self) -> Result<&str> {
         let quote = self.peek().filter(|byte| matches!(byte, b'"' | b'\'')).ok_or(Syntax)?;
         let key = self.string(quote)?;
-        if self.eat(b':') { Ok(key) } else { Err(Syntax) }
+        if self.eat(b':') { Ok(key.unwrap_or(&self.unescaped)) } else { Err(Syntax) }
     }
 
     #[inline(always)]
     pub fn token(&mut self) -> Result<Token<'a>> {
         match self.peek().ok_or(Syntax)? {
-            quote @ (b'"' | b'\'') => self.string(quote).map(Token::Text),
+            quote @ (b'"' | b'\'') => Ok(self.string(quote)?.map_or((Kind::Escaped, ""), |text| (Kind::Text, text))),
             b'0'..=b'9' => self.number(),
             b'-' if self.text.as_bytes().get(self.at + 1).is_some_and(u8::is_ascii_digit) => self.number(),
             open @ (b'{' | b'[') if self.depth < DEEPEST => {
                 (self.at, self.depth) = (self.at + 1, self.depth + 1);
-                Ok(if open == b'{' { Token::Object } else { Token::Array })
+                Ok((if open == b'{' { Kind::Object } else { Kind::Array }, ""))
             }
-            _ => self.word(),
+            _ => {
+                let word = self.word();
+                Ok((kind_of_word(word).ok_or(Syntax)?, word))
+            }
         }
     }
 
-    /// Passes over the rest of the value that `token` began.
-    pub fn skip(&mut self, token: &Token<'_>) -> Result<()> {
-        let (mut is_first, is_object) = (true, matches!(token, Token::Object));
-        while matches!(token, Token::Object | Token::Array)
-            && self.has_item(if is_object { b'}' } else { b']' }, &mut is_first)?
-        {
+    /// The last token, with [`Kind::Text`] in place of [`Kind::Escaped`].
+    #[inline(always)]
+    pub fn spell_out<'b>(&'b self, token: Token<'b>) -> Token<'b> {
+        if token.0 == Kind::Escaped { (Kind::Text, &self.unescaped) } else { token }
+    }
+
+    /// Passes over the rest of the value that a token began.
+    #[inline(always)]
+    pub fn skip(&mut self, kind: Kind) -> Result<()> {
+        if matches!(kind, Kind::Object | Kind::Array) { self.skip_items(kind == Kind::Object) } else { Ok(()) }
+    }
+
+    fn skip_items(&mut self, is_object: bool) -> Result<()> {
+        let mut is_first = true;
+        while self.has_item(if is_object { b'}' } else { b']' }, &mut is_first)? {
             if is_object {
                 self.key()?;
             }
-            let inner = self.token()?;
-            self.skip(&inner)?;
+            let (inner, _) = self.token()?;
+            self.skip(inner)?;
         }
         Ok(())
     }
 
-    fn word(&mut self) -> Result<Token<'a>> {
+    fn word(&mut self) -> &'a str {
         let rest = &self.text[self.at..];
         let length =
             rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-')).count();
         self.at += length;
-        match &rest[..length] {
-            "null" => Ok(Token::Null),
-            "true" => Ok(Token::Boolean(true)),
-            "false" => Ok(Token::Boolean(false)),
-            word => numbers::not_finite(word).map(Token::NotFinite).ok_or(Syntax),
-        }
+        &rest[..length]
     }
 
     #[inline(always)]
@@ -136,7 +148,7 @@ impl<'a> Scanner<'a> {
         is_there
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&mut self) -> Result<Token<'a>> {
         let start = self.at;
         self.step_over(b"-");
@@ -154,17 +166,18 @@ impl<'a> Scanner<'a> {
         }
         let text = &self.text[start..self.at];
         Ok(match text {
-            "-0" => Token::Integer("0"),
-            _ if self.at == whole_end => Token::Integer(text),
-            _ => Token::Fraction(text),
+            "-0" => (Kind::Integer, "0"),
+            _ if self.at == whole_end => (Kind::Integer, text),
+            _ => (Kind::Fraction, text),
         })
     }
 
+    /// `None` if it has escapes, and is in `unescaped`.
     #[inline(always)]
-    fn string(&mut self, quote: u8) -> Result<Cow<'a, str>> {
+    fn string(&mut self, quote: u8) -> Result<Option<&'a str>> {
         self.at += 1;
         let (plain, is_last) = self.plain_run(quote)?;
-        if is_last { Ok(Cow::Borrowed(plain)) } else { self.escaped(plain.to_owned(), quote).map(Cow::Owned) }
+        if is_last { Ok(Some(plain)) } else { self.unescape(plain, quote).map(|()| None) }
     }
 
     /// The text up to the closing quote, which gives `true`, or up to a backslash.
@@ -177,7 +190,9 @@ impl<'a> Scanner<'a> {
     }
 
     #[cold]
-    fn escaped(&mut self, mut text: String, quote: u8) -> Result<String> {
+    fn unescape(&mut self, start: &str, quote: u8) -> Result<()> {
+        let mut text = std::mem::take(&mut self.unescaped);
+        start.clone_into(&mut text);
         loop {
             let letter = *self.text.as_bytes().get(self.at).ok_or(Syntax)?;
             self.at += 1;
@@ -202,7 +217,8 @@ impl<'a> Scanner<'a> {
             let (plain, is_last) = self.plain_run(quote)?;
             text.push_str(plain);
             if is_last {
-                return Ok(text);
+                self.unescaped = text;
+                return Ok(());
             }
         }
     }
@@ -211,6 +227,14 @@ impl<'a> Scanner<'a> {
         let digits = self.text.get(self.at..self.at + 4).filter(|digits| !digits.starts_with('+')).ok_or(Syntax)?;
         self.at += 4;
         u16::from_str_radix(digits, 16).map_err(|_| Syntax)
+    }
+}
+
+fn kind_of_word(word: &str) -> Option<Kind> {
+    match word {
+        "null" => Some(Kind::Null),
+        "true" | "false" => Some(Kind::Boolean),
+        _ => numbers::not_finite(word).map(|_| Kind::NotFinite),
     }
 }
 
