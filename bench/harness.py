@@ -16,6 +16,7 @@ from real_kafka import Cluster
 
 TARGET = Path(__file__).resolve().parent / "target"
 OTTLA = TARGET.parents[1] / "target/release/ottla"
+OTTLA_STREAM = OTTLA.with_name("ottla-stream")
 RUST_PEERS = TARGET / "release/peers"
 GO_PEERS = TARGET / "go-peers"
 OTTLA_PEER = TARGET / "release/ottla-peer"

@@ -15,10 +15,10 @@ from typing import Any
 
 import real_spark
 from confluent_kafka import Producer
-from harness import PARTITIONS, TARGET, event, megabytes, real_kafka, topics
+from harness import OTTLA_STREAM, PARTITIONS, event, megabytes, real_kafka, topics
 from pyiceberg.table import StaticTable
+from wide_streaming import stream_wide
 
-OTTLA_STREAM = TARGET.parents[1] / "target/release/ottla-stream"
 BATCH_ROWS = 1_000_000
 EVENT = (
     "company_id STRING, company_name STRING, report_type STRING, reporting_date DATE, event_id STRING, source STRING, "
@@ -102,7 +102,8 @@ class Engines:
             rows.withWatermark("at", "10 seconds").createOrReplaceTempView("events")
             writer = self.spark.sql(TOTALS.format("events")).writeStream.format("noop")
         else:
-            self.spark.sql(f"CREATE TABLE local.db.{table} ({rows.schema.toDDL()}) USING iceberg")
+            level = "TBLPROPERTIES ('write.parquet.compression-level' = '1')"  # It is ottla's default.
+            self.spark.sql(f"CREATE TABLE local.db.{table} ({rows.schema.toDDL()}) USING iceberg {level}")
             writer = rows.writeStream.format("iceberg").option("path", f"local.db.{table}")
         started, cpu = time.perf_counter(), self.spark_cpu()
         query = writer.option("checkpointLocation", str(self.folder / table)).trigger(availableNow=True).start()
@@ -146,7 +147,7 @@ class Engines:
 def row(title: str, runs: list[list[Run]], figure: Callable[[Run], float], more_is_better: bool = False) -> None:
     ours, theirs = (median(map(figure, side)) for side in runs)
     print(
-        f"| {title} | {ours:.4g} | {theirs:.4g} | {ours / theirs if more_is_better else theirs / ours:.1f}x |",
+        f"| {title} | {ours:.4g} | {theirs:.4g} | **{ours / theirs if more_is_better else theirs / ours:.1f}x** |",
         flush=True,
     )
 
@@ -192,8 +193,11 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=5_000_000, help="of JSON; there are twice as many of CSV")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--commits", type=int, help="time this many commits to one table, in place of the rest")
+    parser.add_argument("--wide", action="store_true", help="time ottla alone on other shapes of input, at two sizes")
     arguments = parser.parse_args()
     records, rounds = arguments.records, arguments.rounds
+    if arguments.wide:
+        return stream_wide(rounds)
     with real_kafka() as kafka, tempfile.TemporaryDirectory() as folder:
         address = kafka.address
         if arguments.commits:

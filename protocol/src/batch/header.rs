@@ -74,11 +74,12 @@ impl<'a> Headers<'a> {
     }
 
     /// Reads the end of a record. Checking it here lets the iterator do without errors.
-    #[inline]
-    pub(super) fn checked(mut input: &'a [u8]) -> Option<Self> {
-        if input == [0] {
-            return Some(Self(&input[1..]));
-        }
+    #[inline(always)]
+    pub(super) fn checked(input: &'a [u8]) -> Option<Self> {
+        if input == [0] { Some(Self(&input[1..])) } else { Self::check_each(input) }
+    }
+
+    fn check_each(mut input: &'a [u8]) -> Option<Self> {
         let count = u32::try_from(varint::take(&mut input)?).ok()?;
         let headers = Self(input);
         for _ in 0..count {
