@@ -110,9 +110,16 @@ macro_rules! any_message {
 
             /// A message of `api` that is valid at `version`, made from a fuzzer's bytes.
             #[cfg(any(test, feature = "arbitrary"))]
-            pub fn arbitrary(source: &mut arbitrary::Unstructured, api: ApiKey, version: i16) -> arbitrary::Result<Self> {
-                use crate::wire::generate::Generate;
+            pub fn generate(source: &mut arbitrary::Unstructured, api: ApiKey, version: i16) -> arbitrary::Result<Self> {
+                use crate::fuzz::Generate;
                 match api {$(ApiKey::$name => $message::generate(source, version).map(Self::$name),)*}
+            }
+
+            /// Changes one field, as [`Generate::mutate`](crate::fuzz::Generate::mutate) does.
+            #[cfg(any(test, feature = "arbitrary"))]
+            pub fn mutate(&mut self, source: &mut arbitrary::Unstructured, version: i16) -> arbitrary::Result<()> {
+                use crate::fuzz::Generate;
+                match self {$(Self::$name(message) => message.mutate(source, version),)*}
             }
 
             pub(crate) fn encode_body(&self, out: &mut Encoder) {

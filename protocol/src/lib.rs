@@ -25,6 +25,8 @@ mod compression;
 mod envelope;
 mod error_code;
 mod frame;
+#[cfg(any(test, feature = "arbitrary"))]
+pub mod fuzz;
 pub mod group;
 pub mod messages;
 #[cfg(test)]

@@ -9,8 +9,8 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
+use crate::fuzz::Generate;
 use crate::messages::*;
-use crate::wire::generate::Generate;
 use crate::*;
 
 pub fn seeded(cases: u32) -> ProptestConfig {

@@ -84,7 +84,9 @@ macro_rules! messages {
         }
 
         #[cfg(any(test, feature = "arbitrary"))]
-        impl $crate::wire::generate::Generate for $name {
+        impl $crate::fuzz::Generate for $name {
+            const WEIGHT: usize = 0 $(+ <$type>::WEIGHT)*;
+
             fn generate(source: &mut arbitrary::Unstructured, version: i16) -> arbitrary::Result<Self> {
                 let mut message = Self::default();
                 $(if matches!(version, $versions) {
@@ -92,6 +94,15 @@ macro_rules! messages {
                     message.$field = <$type>::generate_field(source, version, nullable)?;
                 })*
                 Ok(message)
+            }
+
+            fn mutate(&mut self, source: &mut arbitrary::Unstructured, version: i16) -> arbitrary::Result<()> {
+                let weights = [$(<$type>::WEIGHT * usize::from(matches!(version, $versions)),)*];
+                let (chosen, mut indices) = ($crate::fuzz::weighted(source, &weights), 0..);
+                $(if indices.next() == chosen {
+                    self.$field.mutate_field(source, version, first_of!($(matches!(version, $nullable),)? true))?;
+                })*
+                Ok(())
             }
         }
     )*};

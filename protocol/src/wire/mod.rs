@@ -2,8 +2,6 @@
 
 mod decode;
 mod encode;
-#[cfg(any(test, feature = "arbitrary"))]
-pub(crate) mod generate;
 #[macro_use]
 mod message;
 mod records;
