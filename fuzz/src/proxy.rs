@@ -1,0 +1,165 @@
+//! Stands between a client and a simulated cluster, noting the requests and falsifying the answers.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::{io, time::Duration};
+
+use arbitrary::Unstructured;
+use bytes::Bytes;
+use ottla::net::{Clock, Network, Pending, Stream, read_frame};
+use ottla_mock_broker::SimHost;
+use ottla_protocol::fuzz::Generate;
+use ottla_protocol::{AnyResponse, ApiKey, FrameBuffer, RequestHeader, decode_any_response, encode_response};
+use tokio::{io::AsyncWriteExt, sync::Notify, time::sleep};
+
+use crate::lab::FIRST_PORT;
+use crate::mutation::with_size;
+
+/// A broker that lies for ever can keep a client busy for ever, so a run ends after this many requests.
+const MOST_REQUESTS: usize = 200;
+const ROUND_TRIP: Duration = Duration::from_millis(10);
+/// Few scenarios make more requests than this.
+const PLACES: u8 = 40;
+
+/// A change to one answer, or to it and to every later answer of its API.
+#[derive(Debug)]
+pub struct Lie {
+    place: usize,
+    kind: u8,
+    is_repeated: bool,
+    /// The API that it was first told about.
+    api: Option<ApiKey>,
+    noise: Vec<u8>,
+}
+
+impl Lie {
+    pub const BYTES: usize = 32;
+
+    pub fn new([place, kind, noise @ ..]: &[u8; Self::BYTES]) -> Self {
+        let (place, is_repeated) = ((place % PLACES).into(), *kind >= 192);
+        Self { place, kind: kind % 32, is_repeated, api: None, noise: noise.to_vec() }
+    }
+
+    /// Takes and gives an answer with its size. `None` closes the connection.
+    fn tell(&self, asked: &RequestHeader, mut answer: Bytes) -> Option<Bytes> {
+        let (noise, version) = (&mut Unstructured::new(&self.noise), asked.version);
+        let encode = |response: AnyResponse| encode_response(asked.correlation_id, version, &response).ok();
+        match self.kind {
+            0 => None,
+            1 => Some(Bytes::new()),
+            2 => Some(answer.repeat(2).into()),
+            3 => Some(Bytes::copy_from_slice(&self.noise)),
+            4 | 5 => answer.mutate(noise, version).ok().map(|()| answer),
+            6 => Some(encode(AnyResponse::generate(noise, asked.api, version).ok()?)?.to_bytes()),
+            _ => {
+                let (_, mut response) =
+                    decode_any_response(&answer.slice(answer.len().min(4)..), asked.api, version).ok()?;
+                response.mutate(noise, version).ok()?;
+                Some(encode(response)?.to_bytes())
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct State {
+    lies: Vec<Lie>,
+    connections: u8,
+    /// Each with its broker and its connection.
+    requests: Vec<(u8, u8, Bytes)>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Proxy {
+    state: Arc<Mutex<State>>,
+    tired: Arc<Notify>,
+}
+
+impl Proxy {
+    pub fn new(lies: Vec<Lie>) -> Self {
+        Self { state: Arc::new(Mutex::new(State { lies, ..State::default() })), ..Self::default() }
+    }
+
+    /// The network as `host` sees it, with every connection through this proxy.
+    pub fn in_front_of(&self, host: &SimHost) -> impl Network {
+        Proxied { proxy: self.clone(), host: host.clone() }
+    }
+
+    pub fn requests(&self) -> Vec<(u8, u8, Bytes)> {
+        self.state.lock().unwrap().requests.clone()
+    }
+
+    /// Waits until there have been too many requests.
+    pub async fn tired(&self) {
+        self.tired.notified().await;
+    }
+
+    /// One request at a time, as a broker takes them.
+    async fn relay(self, mut client: impl Stream, mut broker: impl Stream, node: u8) -> io::Result<()> {
+        let (mut requests, mut answers) = (FrameBuffer::new(1 << 24), FrameBuffer::new(1 << 24));
+        let connection = {
+            let mut state = self.state.lock().unwrap();
+            state.connections = state.connections.wrapping_add(1);
+            state.connections
+        };
+        loop {
+            let request = read_frame(&mut client, &mut requests).await?;
+            let place = self.note((node, connection, request.clone()));
+            broker.write_all(&with_size(&request)).await?;
+            let answer = with_size(&read_frame(&mut broker, &mut answers).await?).into();
+            sleep(ROUND_TRIP).await;
+            let answer = match RequestHeader::peek(&request) {
+                Ok(header) => self.falsify(place, &header, answer),
+                Err(_) => Some(answer),
+            };
+            client.write_all(&answer.ok_or(io::ErrorKind::ConnectionAborted)?).await?;
+        }
+    }
+
+    fn note(&self, request: (u8, u8, Bytes)) -> usize {
+        let requests = &mut self.state.lock().unwrap().requests;
+        requests.push(request);
+        if requests.len() >= MOST_REQUESTS {
+            self.tired.notify_one();
+        }
+        requests.len() - 1
+    }
+
+    fn falsify(&self, place: usize, asked: &RequestHeader, answer: Bytes) -> Option<Bytes> {
+        let lies = &mut self.state.lock().unwrap().lies;
+        let mut due =
+            lies.iter_mut().filter(|lie| lie.place == place || (lie.is_repeated && lie.api == Some(asked.api)));
+        due.try_fold(answer, |answer, lie| {
+            lie.api = Some(asked.api);
+            lie.tell(asked, answer)
+        })
+    }
+}
+
+#[derive(Debug)]
+struct Proxied {
+    proxy: Proxy,
+    host: SimHost,
+}
+
+impl Network for Proxied {
+    fn resolve<'a>(&'a self, name: &'a str) -> Pending<'a, Vec<IpAddr>> {
+        self.host.resolve(name)
+    }
+
+    fn connect(&self, address: SocketAddr) -> Pending<'_, Box<dyn Stream>> {
+        Box::pin(async move {
+            let (broker, (near, far)) = (self.host.dial(address).await?, tokio::io::duplex(1 << 20));
+            tokio::spawn(self.proxy.clone().relay(far, broker, u8::from(address.port() != FIRST_PORT)));
+            Ok(Box::new(near) as Box<dyn Stream>)
+        })
+    }
+
+    fn clock(&self) -> Clock {
+        self.host.clock()
+    }
+
+    fn seed(&self) -> u64 {
+        self.host.seed()
+    }
+}
