@@ -50,7 +50,7 @@ impl Engine {
         passed(CommitStep::StateWritten)?;
 
         let watermark_ms = self.watermark.current_ms;
-        self.job.delay.into_iter().for_each(|delay| self.watermark.advance(&clock, &batch.planned.spans, delay));
+        self.watermark.advance(&clock, &batch.planned.spans, self.job.delay);
         if let Some(checkpoint) = &mut self.checkpoint {
             let notes = EventTimeNotes {
                 version: Version,

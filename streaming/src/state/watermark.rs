@@ -105,8 +105,10 @@ impl Watermark {
         self.current_ms > self.previous_ms
     }
 
-    /// Moves on after a batch over `spans`.
-    pub fn advance(&mut self, clock: &BatchClock, spans: &[Span], delay: i64) {
+    /// Moves on after a batch over `spans`. With no `delay` it stays where the checkpoint had it.
+    pub fn advance(&mut self, clock: &BatchClock, spans: &[Span], delay: Option<i64>) {
+        self.previous_ms = self.current_ms;
+        let Some(delay) = delay else { return };
         let seen = clock.seen.lock();
         let known = spans
             .iter()
@@ -121,7 +123,6 @@ impl Watermark {
             known.iter().filter(|(span, _)| span.lag() > 0).map(|(_, time)| *time).fold(self.greatest, Ord::min);
         self.by_partition =
             known.into_iter().filter_map(|(span, time)| Some((span.partition.clone(), time?))).collect();
-        self.previous_ms = self.current_ms;
         self.current_ms = self.current_ms.max(reached.map_or(0, |time| time.saturating_sub(delay).div_euclid(1000)));
     }
 }

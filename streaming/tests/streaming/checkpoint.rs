@@ -191,3 +191,21 @@ async fn the_start_offsets_outlive_a_crash_before_the_first_batch() -> Outcome {
     assert_eq!(lab.run(&latest, VALUES).await?.rows, ["after"]);
     Ok(())
 }
+
+fn edit(lab: &Lab, name: &str, old: &str, new: &str) -> Outcome {
+    let path = lab.path("checkpoint").join(name);
+    let text = fs::read_to_string(&path)?;
+    assert!(text.contains(old), "{text}");
+    Ok(fs::write(path, text.replace(old, new))?)
+}
+
+#[tokio::test]
+async fn a_query_with_no_watermark_ends_on_a_checkpoint_whose_watermark_had_moved() -> Outcome {
+    let lab = Lab::new(1);
+    lab.send(["a"]);
+    lab.run(&[], VALUES).await?;
+    edit(&lab, "commits/0", r#""nextBatchWatermarkMs":0"#, r#""nextBatchWatermarkMs":1000"#)?;
+    let bounded = lab.writer(&[], VALUES, Sink::noop()).await?.fail_after(2, CommitStep::OffsetsLogged);
+    assert_eq!(to_memory(bounded).await?.reports.len(), 1);
+    Ok(())
+}
