@@ -74,7 +74,7 @@ impl RecordCursor {
         let record = RecordView {
             timestamp: self.base_timestamp.wrapping_add(varint::take(&mut body)? & self.timestamp_delta_mask),
             has_log_append_time: self.timestamp_delta_mask == 0,
-            offset: self.base_offset.wrapping_add(varint::take(&mut body)?),
+            offset: self.base_offset.wrapping_add(i32::try_from(varint::take(&mut body)?).ok()?.into()),
             key: varint::take_bytes(&mut body)?,
             value: varint::take_bytes(&mut body)?,
             headers: Headers::checked(body)?,

@@ -150,6 +150,20 @@ fn a_count_that_the_bytes_do_not_bear_out_is_an_error() {
     }
 }
 
+/// Java reads these as 32 bits, so with more it would see another record than we do.
+#[test]
+fn an_offset_delta_or_a_length_of_more_than_32_bits_is_an_error() {
+    let record = |offset_delta, key_length| {
+        let (mut body, mut record) = (vec![0], Vec::new());
+        [0, offset_delta, key_length, -1, 0].into_iter().for_each(|number| varint::put(&mut body, number));
+        varint::put_bytes(&mut record, Some(&body));
+        let bytes = with_payload(&plain(&values(1, 1)), Compression::None, &record);
+        RecordBatch(&bytes).cursor().next(&bytes).map(|record| record.offset)
+    };
+    assert_eq!(record(i32::MAX.into(), i32::MIN.into()), Some(i32::MAX.into()));
+    assert_eq!([record(1 << 31, -1), record(0, -(1 << 31) - 1)], [None; 2]);
+}
+
 #[test]
 fn old_formats_and_impossible_sizes_are_named() {
     let (mut old, mut small) = (plain(&values(1, 1)), plain(&values(1, 1)));

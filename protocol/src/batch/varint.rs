@@ -65,7 +65,7 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
 #[inline]
 pub fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match take(input)? {
-        ..0 => Some(None),
+        -0x8000_0000..0 => Some(None),
         length => input.split_off(..usize::try_from(length).ok()?).map(Some),
     }
 }
