@@ -4,6 +4,7 @@ mod entries;
 mod identity;
 mod reshard;
 
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
@@ -26,10 +27,10 @@ pub struct Checkpoint {
     files: Files,
     /// The system lets go of it when the process ends, however that happens.
     _lock: File,
-    /// No log has a file for a batch before this.
-    oldest: u64,
-    /// For each operator, where its files stand, and the first that may still exist.
-    states: Vec<(StateFile, u64)>,
+    /// The batches that have a file in either log.
+    logged: BTreeSet<u64>,
+    /// For each operator, where its files stand, and the batches that have one.
+    states: Vec<(StateFile, BTreeSet<u64>)>,
 }
 
 /// What a checkpoint held when it was opened.
@@ -59,10 +60,9 @@ fn state_folder(operator: usize) -> String {
     format!("ottla/state/{operator}/")
 }
 
-/// The least and the greatest of the batches that have a file in a folder.
-fn batches(names: &[String], folder: &str) -> Option<(u64, u64)> {
-    let batches = names.iter().filter_map(|name| name.strip_prefix(folder)?.parse::<u64>().ok());
-    batches.clone().min().zip(batches.max())
+/// The batches that have a file in a folder.
+fn batches(names: &[String], folder: &str) -> BTreeSet<u64> {
+    names.iter().filter_map(|name| name.strip_prefix(folder)?.parse().ok()).collect()
 }
 
 fn lock(root: &Path) -> std::io::Result<Option<File>> {
@@ -88,11 +88,9 @@ impl Checkpoint {
             locked.ok_or_else(|| Error::checkpoint(format!("the checkpoint {root} is in use by another query")))?;
         let files = Files::default();
         let names = files.list(&root).await?;
-        let states = (0..operators).map(|operator| {
-            (StateFile::default(), batches(&names, &state_folder(operator)).map_or(0, |(first, _)| first))
-        });
-        let oldest = ["offsets/", "commits/"].iter().filter_map(|log| Some(batches(&names, log)?.0)).min().unwrap_or(0);
-        let checkpoint = Self { root, files, _lock: lock, oldest, states: states.collect() };
+        let states = (0..operators).map(|operator| (StateFile::default(), batches(&names, &state_folder(operator))));
+        let logged = &batches(&names, "offsets/") | &batches(&names, "commits/");
+        let checkpoint = Self { root, files, _lock: lock, logged, states: states.collect() };
         let history = checkpoint.history(&names).await?;
         let is_ours = |name: &str| ["offsets/", "commits/", "ottla/"].iter().any(|folder| name.starts_with(folder));
         for name in names.iter().filter(|name| is_ours(name) && local::is_temporary(files::name_of(name))) {
@@ -120,8 +118,7 @@ impl Checkpoint {
     }
 
     async fn history(&self, names: &[String]) -> Result<History> {
-        let (logged, committed) =
-            (batches(names, "offsets/").map(|ends| ends.1), batches(names, "commits/").map(|ends| ends.1));
+        let [logged, committed] = ["offsets/", "commits/"].map(|log| batches(names, log).pop_last());
         let mut history = History {
             id: self.read("metadata", from_json::<Metadata>).await?.map(|metadata| metadata.id),
             identity: self.read(IDENTITY, from_json).await?.filter(|_| logged.is_some()),
@@ -208,15 +205,14 @@ impl Checkpoint {
 
     /// Deletes what is no longer needed now that `batch` is committed.
     pub async fn purge(&mut self, batch: u64) -> Result<()> {
-        let mut names = Vec::new();
-        let keep_from = (batch + 1).saturating_sub(BATCHES_KEPT).max(self.oldest);
-        for old in std::mem::replace(&mut self.oldest, keep_from)..keep_from {
+        let (mut names, keep_from) = (Vec::new(), (batch + 1).saturating_sub(BATCHES_KEPT));
+        self.logged.insert(batch);
+        for old in self.logged.extract_if(..keep_from, |_| true) {
             names.extend([format!("commits/{old}"), format!("offsets/{old}")]);
         }
-        for (operator, (file, oldest)) in self.states.iter_mut().enumerate() {
-            names.extend(
-                (std::mem::replace(oldest, file.base)..file.base).map(|old| format!("{}{old}", state_folder(operator))),
-            );
+        for (operator, (file, kept)) in self.states.iter_mut().enumerate() {
+            kept.insert(batch);
+            names.extend(kept.extract_if(..file.base, |_| true).map(|old| format!("{}{old}", state_folder(operator))));
         }
         for name in names {
             self.files.delete(&self.at(&name)).await?;

@@ -209,3 +209,26 @@ async fn a_query_with_no_watermark_ends_on_a_checkpoint_whose_watermark_had_move
     assert_eq!(to_memory(bounded).await?.reports.len(), 1);
     Ok(())
 }
+
+/// Leaves batch 0, and a copy of it under another number.
+async fn with_a_later_batch(number: u64) -> Outcome<Lab> {
+    let lab = Lab::new(1);
+    lab.send(["a"]);
+    lab.run(&[], VALUES).await?;
+    for log in ["checkpoint/offsets", "checkpoint/commits"] {
+        fs::copy(lab.path(log).join("0"), lab.path(log).join(number.to_string()))?;
+    }
+    lab.send(["b"]);
+    Ok(lab)
+}
+
+#[tokio::test]
+async fn a_file_far_older_than_the_rest_is_purged_without_counting_up_from_it() -> Outcome {
+    let lab = with_a_later_batch(1 << 40).await?;
+    assert_eq!(lab.run(&[], VALUES).await?.rows, ["b"]);
+    assert_eq!(
+        Vec::from_iter(files_in(&lab.path("checkpoint/offsets")).into_keys()),
+        ["1099511627776", "1099511627777"]
+    );
+    Ok(())
+}
