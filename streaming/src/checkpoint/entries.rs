@@ -101,10 +101,13 @@ fn lines<const N: usize>(text: &str) -> Result<[&str; N]> {
 
 fn offsets(line: &str) -> Result<Offsets> {
     let offsets: Offsets = if line == "-" { Offsets::default() } else { from_json(line)? };
-    if offsets.values().any(|offset| *offset < 0) {
-        Err(Error::checkpoint("an offset is below zero"))
-    } else {
-        Ok(offsets)
+    check(&offsets).map(|()| offsets)
+}
+
+fn check(offsets: &Offsets) -> Result<()> {
+    match offsets.values().any(|offset| *offset < 0) {
+        true => Err(Error::checkpoint("an offset is below zero")),
+        false => Ok(()),
     }
 }
 
@@ -112,6 +115,7 @@ impl OffsetsEntry {
     pub fn parse(text: &str) -> Result<Self> {
         let [header, ends] = lines(text)?;
         let OffsetsHeader { batch_watermark_ms, batch_timestamp_ms, conf, ottla } = from_json(header)?;
+        [&ottla.starts, &ottla.dormant].into_iter().try_for_each(check)?;
         let positions = Positions { ends: offsets(ends)?, notes: ottla };
         Ok(Self { watermark_ms: batch_watermark_ms, timestamp_ms: batch_timestamp_ms, conf, positions })
     }

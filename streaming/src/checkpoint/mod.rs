@@ -119,6 +119,9 @@ impl Checkpoint {
 
     async fn history(&self, names: &[String]) -> Result<History> {
         let [logged, committed] = ["offsets/", "commits/"].map(|log| batches(names, log).pop_last());
+        if let Some(last) = logged.max(committed).filter(|last| *last >= i64::MAX as u64) {
+            return Err(self.damaged(&format!("batch {last}"), "no batch can follow it"));
+        }
         let mut history = History {
             id: self.read("metadata", from_json::<Metadata>).await?.map(|metadata| metadata.id),
             identity: self.read(IDENTITY, from_json).await?.filter(|_| logged.is_some()),
@@ -183,7 +186,10 @@ impl Checkpoint {
         };
         let (name, last) = read(batch).await?;
         let mut file = StateFile::starting_from(&last).map_err(|cause| self.damaged(&name, cause))?;
-        for batch in file.base.min(batch)..=batch {
+        if file.base > batch {
+            return Err(self.damaged(&name, "it builds on a later batch"));
+        }
+        for batch in file.base..=batch {
             let (name, bytes) = read(batch).await?;
             file.apply(&bytes, batch, &mut store.lock()).map_err(|cause| self.damaged(&name, cause))?;
         }

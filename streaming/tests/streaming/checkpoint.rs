@@ -232,3 +232,31 @@ async fn a_file_far_older_than_the_rest_is_purged_without_counting_up_from_it() 
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn numbers_that_no_run_writes_are_damage() -> Outcome {
+    let lab = with_a_later_batch(u64::MAX).await?;
+    assert_fails(lab.run(&[], VALUES).await, ErrorKind::Checkpoint, "no batch can follow it");
+
+    for note in ["starts", "dormant"] {
+        let lab = with_a_later_batch(1).await?;
+        edit(
+            &lab,
+            "offsets/1",
+            &format!(r#""{note}":"#),
+            &format!(r#""{note}":{{"in":{{"0":{}}}}},"was":"#, i64::MIN),
+        )?;
+        assert_fails(lab.run(&[], VALUES).await, ErrorKind::Checkpoint, "offsets/1: an offset is below zero");
+    }
+
+    // Batch 2 holds every row, and so is its own base.
+    let lab = Lab::new(1);
+    for _ in 0..3 {
+        lab.send(["a"]);
+        count(&lab, COUNTS, OutputMode::Update).await?;
+    }
+    fs::copy(lab.path("checkpoint/ottla/state/0/2"), lab.path("checkpoint/ottla/state/0/1"))?;
+    fs::remove_file(lab.path("checkpoint/commits/2"))?;
+    assert_fails(count(&lab, COUNTS, OutputMode::Update).await, ErrorKind::Checkpoint, "it builds on a later batch");
+    Ok(())
+}
