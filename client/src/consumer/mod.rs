@@ -285,7 +285,7 @@ impl Consumer {
         Ok(ends
             .into_iter()
             .zip(positions.into_values())
-            .map(|((partition, end), position)| (partition, (end - position).max(0)))
+            .map(|((partition, end), position)| (partition, end.saturating_sub(position).max(0)))
             .collect())
     }
 

@@ -115,8 +115,9 @@ pub async fn waiting(
             .zip(end.values())
             .map(|((partition, first), end)| (partition, *first, *end, committed.get(partition).copied()))
     };
-    let stored: i64 = logs().map(|(_, first, end, _)| end - first).sum();
-    let unread: i64 = logs().map(|(_, first, end, committed)| (end - committed.unwrap_or(first)).max(0)).sum();
+    let between = |from: i64, to: i64| (i128::from(to) - i128::from(from)).max(0);
+    let stored: i128 = logs().map(|(_, first, end, _)| between(first, end)).sum();
+    let unread: i128 = logs().map(|(_, first, end, committed)| between(committed.unwrap_or(first), end)).sum();
     let lost = logs()
         .find(|(_, first, end, committed)| committed.is_some_and(|committed| !(*first..=*end).contains(&committed)));
     let warn = |detail: String| Check::new(Layer::Records, Status::Warning, detail);

@@ -2,7 +2,7 @@
 
 use ottla::Client;
 use ottla::doctor::{Doctor, Layer, Report, Status};
-use ottla_mock_broker::{ApiKey, BrokerConfig, Cluster, SimNetwork};
+use ottla_mock_broker::{AnyRequest, AnyResponse, ApiKey, BrokerConfig, Cluster, SeenRequest, SimNetwork};
 use ottla_tests::*;
 
 fn last(report: &Report) -> (Layer, Status) {
@@ -75,5 +75,18 @@ async fn what_it_gives_to_paste_makes_it_pass() -> Outcome {
             lines.extend(report.failure().into_iter().flat_map(|check| check.paste.clone()));
         }
     }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn ends_that_add_up_to_more_than_an_offset_holds_are_counted() -> Outcome {
+    let cluster = Cluster::builder().on(SimNetwork::new().host()).topic("events", 2).start()?;
+    let asks_for_the_end = |seen: &SeenRequest| matches!(&*seen.request, AnyRequest::ListOffsets(it) if it.topics[0].partitions[0].timestamp == -1);
+    let _rule = cluster.fault(ApiKey::ListOffsets).when(asks_for_the_end).always().edit_response(|response| {
+        let AnyResponse::ListOffsets(found) = response else { return };
+        found.topics[0].partitions.iter_mut().for_each(|partition| partition.offset = i64::MAX);
+    });
+    let report = Doctor::new(cluster.client_builder()).topic("events").run().await?;
+    assert!(report.to_string().contains("18446744073709551614 record(s)"), "{report}");
     Ok(())
 }

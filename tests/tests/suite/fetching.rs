@@ -232,3 +232,12 @@ async fn a_stalled_stream_holds_up_no_other_and_a_dropped_one_is_handed_out_agai
     assert_eq!(again.next_batch().await?.unwrap().next().unwrap().offset(), unfinished.offset());
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_lag_from_the_least_offset_does_not_overflow() -> Outcome {
+    let sim = Sim::start(1, 1, &[]).await?;
+    let _rule = sim.cluster.fault(ApiKey::Fetch).always().silence();
+    let mut consumer = sim.client.consumer().assign([("t", 0, Start::Offset(i64::MIN))]);
+    assert_eq!(Vec::from_iter(consumer.lag().await?.into_values()), [i64::MAX]);
+    Ok(())
+}
