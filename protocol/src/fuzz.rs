@@ -107,8 +107,11 @@ macro_rules! integers {
             }
 
             fn mutate(&mut self, source: &mut Unstructured, version: i16) -> Result<()> {
-                let is_near = source.ratio(1, 4u8)?;
-                *self = if is_near { self.wrapping_add(source.int_in_range(-2..=2)?) } else { Self::generate(source, version)? };
+                *self = match source.int_in_range(0..=3u8)? {
+                    0 => self.wrapping_add(source.int_in_range(-2..=2)?),
+                    1 => *source.choose(&[Self::MAX, Self::MIN])?,
+                    _ => Self::generate(source, version)?,
+                };
                 Ok(())
             }
         }
