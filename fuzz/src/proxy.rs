@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
-use std::{io, time::Duration};
+use std::{io, ops::RangeInclusive, time::Duration};
 
 use arbitrary::Unstructured;
 use bytes::Bytes;
@@ -16,28 +16,29 @@ use crate::lab::FIRST_PORT;
 use crate::mutation::with_size;
 
 /// A broker that lies for ever can keep a client busy for ever, so a run ends after this many requests.
-const MOST_REQUESTS: usize = 200;
+const MOST_REQUESTS: usize = 120;
 const ROUND_TRIP: Duration = Duration::from_millis(10);
-/// Few scenarios make more requests than this.
-const PLACES: u8 = 40;
+/// No scenario uses more.
+const MOST_APIS: u8 = 13;
 
-/// A change to one answer, or to it and to every later answer of its API.
+/// A change to some of the answers of one API.
 #[derive(Debug)]
 pub struct Lie {
-    place: usize,
+    /// The API's place among those that the client has used, so that a rare one is picked as often as a common one.
+    api: usize,
+    /// Which of its answers, counted from 0.
+    turns: RangeInclusive<usize>,
     kind: u8,
-    is_repeated: bool,
-    /// The API that it was first told about.
-    api: Option<ApiKey>,
     noise: Vec<u8>,
 }
 
 impl Lie {
     pub const BYTES: usize = 32;
 
-    pub fn new([place, kind, noise @ ..]: &[u8; Self::BYTES]) -> Self {
-        let (place, is_repeated) = ((place % PLACES).into(), *kind >= 192);
-        Self { place, kind: kind % 32, is_repeated, api: None, noise: noise.to_vec() }
+    pub fn new([api, turns, kind, noise @ ..]: &[u8; Self::BYTES]) -> Self {
+        let first = turns.trailing_zeros() as usize;
+        let turns = first..=if *turns >= 160 { usize::MAX } else { first };
+        Self { api: (api % MOST_APIS).into(), turns, kind: kind % 64, noise: noise.to_vec() }
     }
 
     /// Takes and gives an answer with its size. `None` closes the connection.
@@ -54,7 +55,7 @@ impl Lie {
             _ => {
                 let (_, mut response) =
                     decode_any_response(&answer.slice(answer.len().min(4)..), asked.api, version).ok()?;
-                response.mutate(noise, version).ok()?;
+                (0..=self.kind % 3).try_for_each(|_| response.mutate(noise, version)).ok()?;
                 Some(encode(response)?.to_bytes())
             }
         }
@@ -64,6 +65,8 @@ impl Lie {
 #[derive(Debug, Default)]
 struct State {
     lies: Vec<Lie>,
+    /// The APIs in the order of their first answers, each with how many it has had.
+    answered: Vec<(ApiKey, usize)>,
     connections: u8,
     /// Each with its broker and its connection.
     requests: Vec<(u8, u8, Bytes)>,
@@ -104,35 +107,36 @@ impl Proxy {
         };
         loop {
             let request = read_frame(&mut client, &mut requests).await?;
-            let place = self.note((node, connection, request.clone()));
+            self.note((node, connection, request.clone()));
             broker.write_all(&with_size(&request)).await?;
             let answer = with_size(&read_frame(&mut broker, &mut answers).await?).into();
             sleep(ROUND_TRIP).await;
             let answer = match RequestHeader::peek(&request) {
-                Ok(header) => self.falsify(place, &header, answer),
+                Ok(header) => self.falsify(&header, answer),
                 Err(_) => Some(answer),
             };
             client.write_all(&answer.ok_or(io::ErrorKind::ConnectionAborted)?).await?;
         }
     }
 
-    fn note(&self, request: (u8, u8, Bytes)) -> usize {
+    fn note(&self, request: (u8, u8, Bytes)) {
         let requests = &mut self.state.lock().unwrap().requests;
         requests.push(request);
         if requests.len() >= MOST_REQUESTS {
             self.tired.notify_one();
         }
-        requests.len() - 1
     }
 
-    fn falsify(&self, place: usize, asked: &RequestHeader, answer: Bytes) -> Option<Bytes> {
-        let lies = &mut self.state.lock().unwrap().lies;
-        let mut due =
-            lies.iter_mut().filter(|lie| lie.place == place || (lie.is_repeated && lie.api == Some(asked.api)));
-        due.try_fold(answer, |answer, lie| {
-            lie.api = Some(asked.api);
-            lie.tell(asked, answer)
-        })
+    fn falsify(&self, asked: &RequestHeader, answer: Bytes) -> Option<Bytes> {
+        let State { lies, answered, .. } = &mut *self.state.lock().unwrap();
+        let api = answered.iter().position(|(api, _)| *api == asked.api).unwrap_or_else(|| {
+            answered.push((asked.api, 0));
+            answered.len() - 1
+        });
+        let turn = answered[api].1;
+        answered[api].1 += 1;
+        let mut due = lies.iter().filter(|lie| lie.api == api && lie.turns.contains(&turn));
+        due.try_fold(answer, |answer, lie| lie.tell(asked, answer))
     }
 }
 

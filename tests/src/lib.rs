@@ -126,6 +126,7 @@ pub async fn send(producer: &ottla::Producer, topic: &str, mut records: Vec<Seen
 #[doc = include_str!("../../docs/broker.md")]
 #[doc = include_str!("../../docs/client.md")]
 #[doc = include_str!("../../docs/faults.md")]
+#[doc = include_str!("../../docs/fuzzing.md")]
 #[doc = include_str!("../../docs/groups.md")]
 #[doc = include_str!("../../docs/listeners.md")]
 #[doc = include_str!("../../docs/rdkafka.md")]

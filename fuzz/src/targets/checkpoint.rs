@@ -1,6 +1,6 @@
 //! The input is the text files of a checkpoint, with `~` between them. A query is resumed from them, or they are resharded.
 //!
-//! The files' names are fixed, and they are written to a temporary folder. The Arrow data of the state files is what
+//! Its second byte picks the number of the later batch. The files are written to a temporary folder. The Arrow data of the state files is what
 //! a real run wrote, under a header from the input whose checksum is made to match.
 
 use std::{fs, path::Path, sync::LazyLock, time::Duration};
@@ -37,11 +37,14 @@ enum Use {
 
 const USES: [Use; 3] = [Use::Reshard, Use::Copy, Use::Count];
 
+/// The numbers that the later batch may have in the files' names.
+const LATER_BATCHES: [u64; 6] = [1, 2, 100, 1 << 40, i64::MAX as u64, u64::MAX];
+
 /// For each use, the files that two real batches leave.
 static GENUINE: LazyLock<[[Vec<u8>; NAMES.len()]; 3]> = LazyLock::new(|| {
     USES.map(|to| {
         let folder = tempfile::tempdir().unwrap();
-        lab::run(resume(folder.path(), to)).unwrap();
+        lab::run(resume(folder.path(), to, &[])).unwrap();
         NAMES.map(|name| fs::read(folder.path().join(name)).unwrap_or_default())
     })
 });
@@ -61,13 +64,13 @@ fn seeds() -> Vec<Vec<u8>> {
         for missing in ["", "commits/1", "ottla/query.json"] {
             let texts =
                 NAMES.iter().zip(files).map(|(name, file)| if *name == missing { &[] } else { halves(name, file).0 });
-            seeds.push([vec![index], Vec::from_iter(texts).join(&b'~')].concat());
+            seeds.push([vec![index, 0], Vec::from_iter(texts).join(&b'~')].concat());
         }
     }
     seeds
 }
 
-/// Replaces a number or a null, so that the JSON stays whole.
+/// Renumbers the later batch, or replaces a value so that the JSON stays whole.
 fn mutate(input: &[u8], noise: &mut Unstructured) -> Option<Vec<u8>> {
     const NUMBERS: [&str; 9] = [
         "0",
@@ -80,7 +83,10 @@ fn mutate(input: &[u8], noise: &mut Unstructured) -> Option<Vec<u8>> {
         "-9223372036854775808",
         "253402300800000",
     ];
-    const OTHERS: [&str; 3] = [r#"{"a":{"0":1,"7":9}}"#, r#"{"b":{"-1":-1}}"#, r#"{"a":9}"#];
+    const OTHERS: [&str; 3] = [r#"{"a":{"0":1,"7":9}}"#, r#"{"a":{"1":-9223372036854775808,"-1":0}}"#, r#"{"a":9}"#];
+    if noise.ratio(1, 10).ok()? {
+        return Some([input.get(..1)?, &[noise.int_in_range(0..=5).ok()?], input.get(2..)?].concat());
+    }
     let text = str::from_utf8(input).ok()?;
     let values: Vec<_> = text.match_indices("\":").map(|(place, _)| place + 2).collect();
     let (before, after) = text.split_at(*noise.choose(&values).ok()?);
@@ -100,11 +106,13 @@ fn with_matching_checksum(header: &[u8], data: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn check(input: &[u8]) {
-    let Some((index, texts)) = input.split_first() else { return };
+    let [index, later, texts @ ..] = input else { return };
+    let later = format!("/{}", LATER_BATCHES[usize::from(*later) % LATER_BATCHES.len()]);
     let (index, root) = (usize::from(*index) % USES.len(), tempfile::tempdir().unwrap());
     let [given, second, third] = ["given", "second", "third"].map(|name| root.path().join(name));
     for ((name, text), genuine) in NAMES.iter().zip(texts.split(|byte| *byte == b'~')).zip(&GENUINE[index]) {
-        let (path, state) = (given.join(name), with_matching_checksum(text, halves(name, genuine).1));
+        let (path, state) =
+            (given.join(name.replace("/1", &later)), with_matching_checksum(text, halves(name, genuine).1));
         if !text.is_empty() {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, state.as_deref().unwrap_or(text)).unwrap();
@@ -112,7 +120,7 @@ fn check(input: &[u8]) {
     }
     lab::run(async {
         if USES[index] != Use::Reshard {
-            shown(resume(&given, USES[index]).await);
+            shown(resume(&given, USES[index], &["one more"]).await);
         } else if shown(reshard(&[&given], &[&second]).await).is_some() {
             // What was read and written can be read again, and gives the same offsets.
             reshard(&[&second], &[&third]).await.unwrap();
@@ -131,8 +139,9 @@ async fn query(lab: &Lab, to: Use) -> Result<DataFrame> {
     SESSION.sql("SELECT count(*) FROM timed GROUP BY window(timestamp, '1 minute')").await
 }
 
-async fn resume(folder: &Path, to: Use) -> Result<()> {
+async fn resume(folder: &Path, to: Use, new_records: &[&str]) -> Result<()> {
     let lab = Lab::start(Setup(0));
+    lab.cluster.seed("a", new_records.iter().copied()).unwrap();
     let writer = query(&lab, to).await?.write_stream().output_mode(OutputMode::Update).sink(Sink::noop());
     let running = writer.checkpoint(folder).trigger(Trigger::AvailableNow).start().await?;
     tokio::time::timeout(Duration::from_secs(3600), running.await_termination()).await.expect("the query never ended")

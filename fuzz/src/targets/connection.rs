@@ -67,6 +67,12 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn mutate(input: &[u8], noise: &mut Unstructured) -> Option<Vec<u8>> {
     let (setup, mut frames, _) = split(input)?;
+    // Several at once, since a run is slow and most changes do no harm.
+    (0..noise.int_in_range(1..=6).ok()?).filter_map(|_| change(&mut frames, noise)).last()?;
+    Some(join(setup, &frames))
+}
+
+fn change(frames: &mut Vec<Vec<u8>>, noise: &mut Unstructured) -> Option<()> {
     let (index, other) = (noise.choose_index(frames.len()).ok()?, noise.choose_index(frames.len()).ok()?);
     match noise.int_in_range(0..=15).ok()? {
         0 => drop(frames.drain(index..other.max(index + 1))),
@@ -86,7 +92,7 @@ fn mutate(input: &[u8], noise: &mut Unstructured) -> Option<Vec<u8>> {
         8 => frames.insert(index + 1, changed_request(&frames[index], noise)?),
         _ => frames[index] = changed_request(&frames[index], noise)?,
     }
-    Some(join(setup, &frames))
+    Some(())
 }
 
 struct Connection {

@@ -11,14 +11,14 @@ fn seeds() -> Vec<Vec<u8>> {
     scenarios::samples().map(|(setup, scenario)| vec![setup.0, scenario]).collect()
 }
 
-/// Adds a lie, or puts one in the place of another.
+/// Drops some lies and adds several, since a run is slow and most lies do no harm.
 fn mutate(input: &[u8], noise: &mut arbitrary::Unstructured) -> Option<Vec<u8>> {
     let (head, rest) = input.split_at_checked(2)?;
     let mut lies = rest.as_chunks().0.to_vec();
-    if noise.arbitrary().ok()? && !lies.is_empty() {
-        lies.remove(noise.choose_index(lies.len()).ok()?);
+    lies.retain(|_| noise.ratio(2, 3) == Ok(true));
+    for _ in 0..noise.int_in_range(1..=8).ok()? {
+        lies.push(noise.arbitrary::<[u8; Lie::BYTES]>().ok()?);
     }
-    lies.push(noise.arbitrary::<[u8; Lie::BYTES]>().ok()?);
     Some([head, lies.as_flattened()].concat())
 }
 
