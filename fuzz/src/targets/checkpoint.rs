@@ -101,7 +101,7 @@ fn mutate(input: &[u8], noise: &mut Unstructured) -> Option<Vec<u8>> {
 fn with_matching_checksum(header: &[u8], data: &[u8]) -> Option<Vec<u8>> {
     let mut header: Value = serde_json::from_slice(header).ok()?;
     let (base, watermark) = (header.get("base")?.as_u64()?, header.get("watermarkMicros")?.as_i64()?);
-    header["crc32c"] = crc32c::crc32c(&[&base.to_be_bytes(), &watermark.to_be_bytes(), data].concat()).into();
+    header["crc32c"] = crc_fast::crc32_iscsi(&[&base.to_be_bytes(), &watermark.to_be_bytes(), data].concat()).into();
     Some([header.to_string().as_bytes(), b"\n", data].concat())
 }
 

@@ -15,6 +15,7 @@ mod replication;
 mod requests;
 mod sessions;
 mod settings;
+mod storage;
 mod subjects;
 mod topics;
 mod transactions;
@@ -106,6 +107,17 @@ impl Machine {
             next_producer_id: 0,
             rng,
         }
+    }
+
+    /// Forgets all but its brokers. No producer id is given out twice, since its first holder may still be running.
+    pub fn empty(&mut self) {
+        let (id, first) = (self.cluster_id.clone(), self.started_with.clone());
+        *self = Self {
+            version: self.version,
+            brokers: std::mem::take(&mut self.brokers),
+            next_producer_id: self.next_producer_id,
+            ..Self::new(Some(id), first, self.memory_limit, self.rng.u64(..))
+        };
     }
 
     /// When the next timeout falls due.

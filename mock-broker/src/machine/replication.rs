@@ -2,7 +2,7 @@
 
 use ottla_protocol::messages::EpochEndOffset;
 
-use super::{Machine, partition::Partition, producers::Producers};
+use super::{Machine, OFFSETS_TOPIC, partition::Partition, producers::Producers};
 use crate::error::{Refusal, require};
 
 impl Partition {
@@ -101,11 +101,19 @@ impl Machine {
         self.woken.extend(std::mem::take(&mut partition.waiting));
         let after = partition.cost();
         self.topics.stored_bytes = self.topics.stored_bytes + after - before;
-        self.review_coordinators(now);
+        if topic == OFFSETS_TOPIC {
+            self.review_coordinators(now);
+        }
         Ok(outcome)
     }
 
+    pub fn check_known(&self, broker: i32) -> Result<(), Refusal> {
+        require!(self.brokers.contains_key(&broker), BROKER_ID_NOT_REGISTERED, "there is no broker {broker}");
+        Ok(())
+    }
+
     pub fn check_live(&self, broker: i32) -> Result<(), Refusal> {
+        self.check_known(broker)?;
         require!(
             self.brokers.get(&broker).is_some_and(|state| state.is_live),
             BROKER_NOT_AVAILABLE,

@@ -5,14 +5,17 @@ mod listener;
 mod site;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use ottla::net::Clock;
 use ottla_protocol::AnyResponse;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 pub use listener::{Door, OpenListener};
+#[cfg(feature = "control")]
+pub use site::listen_on_socket;
 pub use site::{DeadPort, Runner, Site};
 
 use crate::machine::{ConnectionId, Machine};
@@ -24,6 +27,9 @@ pub struct Shell {
     pub rules: Rules,
     /// The largest request accepted.
     frame_limit: usize,
+    connection_limit: usize,
+    /// One for each connection that there is still room for.
+    seats: Semaphore,
     alarm_moved: Notify,
     /// These two tell async and blocking waiters that the machine has changed.
     pub changed: Notify,
@@ -35,6 +41,8 @@ pub struct Shell {
 struct Mailbox {
     wake: Notify,
     reply: Mutex<Option<AnyResponse>>,
+    /// The cluster has been reset since it connected. This is set and read under the machine's lock.
+    is_dismissed: AtomicBool,
 }
 
 struct Inner {
@@ -50,7 +58,7 @@ struct Inner {
 }
 
 impl Shell {
-    pub fn new(machine: Machine, clock: Clock) -> Arc<Self> {
+    pub fn new(machine: Machine, clock: Clock, connection_limit: usize) -> Arc<Self> {
         let frame_limit = machine.settings.get("socket.request.max.bytes");
         let inner = Inner {
             machine,
@@ -67,6 +75,8 @@ impl Shell {
             clock,
             rules: Rules::default(),
             frame_limit,
+            connection_limit,
+            seats: Semaphore::new(connection_limit.min(Semaphore::MAX_PERMITS)),
             alarm_moved,
             changed,
             changed_blocking,
@@ -84,6 +94,19 @@ impl Shell {
         drop(inner);
         self.update(|_, _| ());
         self.alarm_moved.notify_one();
+    }
+
+    /// Empties the machine and lets `furnish` fill it. Nothing that an older connection has sent reaches it after that.
+    pub fn start_over<T>(&self, furnish: impl FnOnce(&mut Machine) -> T) -> T {
+        let mut inner = lock(&self.inner);
+        inner.connections.values().for_each(|mailbox| mailbox.is_dismissed.store(true, Ordering::Relaxed));
+        inner.skipped_millis = 0;
+        inner.machine.empty();
+        let outcome = furnish(&mut inner.machine);
+        drop(inner);
+        self.update(|_, _| ());
+        self.alarm_moved.notify_one();
+        outcome
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Machine) -> T) -> T {
