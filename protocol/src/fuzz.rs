@@ -217,12 +217,12 @@ impl Generate for Records {
     /// Damages the batches behind CRCs that match, or adds one.
     fn mutate(&mut self, source: &mut Unstructured, version: i16) -> Result<()> {
         let mut bytes = self.to_bytes();
-        *self = if bytes.is_empty() || source.ratio(1, 8u8)? {
-            vec![bytes, Self::generate(source, version)?.to_bytes()].into()
+        if bytes.is_empty() || source.ratio(1, 8u8)? {
+            bytes = [bytes, Self::generate(source, version)?.to_bytes()].concat().into();
         } else {
             bytes.mutate(source, version)?;
-            with_matching_crcs(&bytes).into()
-        };
+        }
+        *self = with_matching_crcs(&bytes).into();
         Ok(())
     }
 }
