@@ -41,7 +41,8 @@ pub async fn play(scenario: u8, lab: &Lab, proxy: &Proxy) -> Vec<String> {
         }
         let client = app.see(builder.connect().await)?;
         app.play(scenario % COUNT, &client).await;
-        Some(drop(client.statistics()))
+        std::hint::black_box(client.statistics());
+        Some(())
     };
     tokio::select! {
         biased;

@@ -26,8 +26,11 @@ const CORRELATION_ID: std::ops::Range<usize> = 4..8;
 /// How long an answer is waited for before the next request goes.
 const PATIENCE: Duration = Duration::from_millis(100);
 
+/// Requests without their sizes.
+type Frames = Vec<Vec<u8>>;
+
 /// What our client sends in each scenario.
-static SESSIONS: LazyLock<Vec<(Setup, Vec<Vec<u8>>)>> = LazyLock::new(|| {
+static SESSIONS: LazyLock<Vec<(Setup, Frames)>> = LazyLock::new(|| {
     let record = |(setup, scenario)| {
         lab::run(async {
             let (lab, proxy) = (Lab::start(setup), Proxy::new(Vec::new()));
@@ -48,7 +51,7 @@ fn join(setup: Setup, frames: &[Vec<u8>]) -> Vec<u8> {
 }
 
 /// The whole frames, and what is left after them.
-fn split(input: &[u8]) -> Option<(Setup, Vec<Vec<u8>>, &[u8])> {
+fn split(input: &[u8]) -> Option<(Setup, Frames, &[u8])> {
     let ((setup, mut rest), mut frames) = (input.split_first()?, Vec::new());
     while let Some((size, after)) = rest.split_first_chunk()
         && let Some((frame, after)) = after.split_at_checked(u32::from_be_bytes(*size) as usize)
@@ -72,7 +75,7 @@ fn mutate(input: &[u8], noise: &mut Unstructured) -> Option<Vec<u8>> {
     Some(join(setup, &frames))
 }
 
-fn change(frames: &mut Vec<Vec<u8>>, noise: &mut Unstructured) -> Option<()> {
+fn change(frames: &mut Frames, noise: &mut Unstructured) -> Option<()> {
     let (index, other) = (noise.choose_index(frames.len()).ok()?, noise.choose_index(frames.len()).ok()?);
     match noise.int_in_range(0..=15).ok()? {
         0 => drop(frames.drain(index..other.max(index + 1))),
