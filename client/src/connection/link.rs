@@ -12,6 +12,9 @@ use super::{Dialer, Session};
 use crate::retry::{Backoff, Pace};
 use crate::{Error, ErrorKind, Result, sync::Lock, sync::OwnedTask};
 
+/// A broker can ask for 24 days, and nothing would say why the client had stopped.
+const LONGEST_THROTTLE: Duration = Duration::from_secs(300);
+
 /// What is unusual about a call.
 #[derive(Debug, Clone, Copy)]
 pub struct Terms {
@@ -105,7 +108,8 @@ impl Link {
             let (_, response) = decoded.map_err(|error| in_doubt(Error::new(ErrorKind::Protocol, error)))?;
             // A broker that enforces a quota answers at once, and reads nothing more for this long (KIP-219).
             if let throttle @ 1.. = R::throttle_time_ms(&response) {
-                *throttled_until.lock() = Some(Instant::now() + Duration::from_millis(throttle as u64));
+                *throttled_until.lock() =
+                    Some(Instant::now() + Duration::from_millis(throttle as u64).min(LONGEST_THROTTLE));
             }
             Ok(response)
         };

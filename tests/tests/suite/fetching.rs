@@ -241,3 +241,15 @@ async fn the_lag_from_the_least_offset_does_not_overflow() -> Outcome {
     assert_eq!(Vec::from_iter(consumer.lag().await?.into_values()), [i64::MAX]);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_throttle_of_days_is_obeyed_for_five_minutes() -> Outcome {
+    let sim = Sim::start(1, 1, &[]).await?;
+    sim.cluster.seed("t", ["a"])?;
+    let _rule = sim.cluster.fault(ApiKey::Metadata).edit_response(|response| response.set_throttle_time_ms(i32::MAX));
+    sim.client.admin().topics().await?;
+    let mut consumer = sim.client.consumer().group("g").subscribe_pattern("t")?;
+    stays_quiet(&mut consumer, 290).await;
+    assert!(timeout(Duration::from_secs(60), consumer.next_batch()).await??.is_some());
+    Ok(())
+}
