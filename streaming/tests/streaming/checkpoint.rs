@@ -191,3 +191,72 @@ async fn the_start_offsets_outlive_a_crash_before_the_first_batch() -> Outcome {
     assert_eq!(lab.run(&latest, VALUES).await?.rows, ["after"]);
     Ok(())
 }
+
+fn edit(lab: &Lab, name: &str, old: &str, new: &str) -> Outcome {
+    let path = lab.path("checkpoint").join(name);
+    let text = fs::read_to_string(&path)?;
+    assert!(text.contains(old), "{text}");
+    Ok(fs::write(path, text.replace(old, new))?)
+}
+
+#[tokio::test]
+async fn a_query_with_no_watermark_ends_on_a_checkpoint_whose_watermark_had_moved() -> Outcome {
+    let lab = Lab::new(1);
+    lab.send(["a"]);
+    lab.run(&[], VALUES).await?;
+    edit(&lab, "commits/0", r#""nextBatchWatermarkMs":0"#, r#""nextBatchWatermarkMs":1000"#)?;
+    let bounded = lab.writer(&[], VALUES, Sink::noop()).await?.fail_after(2, CommitStep::OffsetsLogged);
+    assert_eq!(to_memory(bounded).await?.reports.len(), 1);
+    Ok(())
+}
+
+/// Leaves batch 0, and a copy of it under another number.
+async fn with_a_later_batch(number: u64) -> Outcome<Lab> {
+    let lab = Lab::new(1);
+    lab.send(["a"]);
+    lab.run(&[], VALUES).await?;
+    for log in ["checkpoint/offsets", "checkpoint/commits"] {
+        fs::copy(lab.path(log).join("0"), lab.path(log).join(number.to_string()))?;
+    }
+    lab.send(["b"]);
+    Ok(lab)
+}
+
+#[tokio::test]
+async fn a_file_far_older_than_the_rest_is_purged_without_counting_up_from_it() -> Outcome {
+    let lab = with_a_later_batch(1 << 40).await?;
+    assert_eq!(lab.run(&[], VALUES).await?.rows, ["b"]);
+    assert_eq!(
+        Vec::from_iter(files_in(&lab.path("checkpoint/offsets")).into_keys()),
+        ["1099511627776", "1099511627777"]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn numbers_that_no_run_writes_are_damage() -> Outcome {
+    let lab = with_a_later_batch(u64::MAX).await?;
+    assert_fails(lab.run(&[], VALUES).await, ErrorKind::Checkpoint, "no batch can follow it");
+
+    for note in ["starts", "dormant"] {
+        let lab = with_a_later_batch(1).await?;
+        edit(
+            &lab,
+            "offsets/1",
+            &format!(r#""{note}":"#),
+            &format!(r#""{note}":{{"in":{{"0":{}}}}},"was":"#, i64::MIN),
+        )?;
+        assert_fails(lab.run(&[], VALUES).await, ErrorKind::Checkpoint, "offsets/1: an offset is below zero");
+    }
+
+    // Batch 2 holds every row, and so is its own base.
+    let lab = Lab::new(1);
+    for _ in 0..3 {
+        lab.send(["a"]);
+        count(&lab, COUNTS, OutputMode::Update).await?;
+    }
+    fs::copy(lab.path("checkpoint/ottla/state/0/2"), lab.path("checkpoint/ottla/state/0/1"))?;
+    fs::remove_file(lab.path("checkpoint/commits/2"))?;
+    assert_fails(count(&lab, COUNTS, OutputMode::Update).await, ErrorKind::Checkpoint, "it builds on a later batch");
+    Ok(())
+}
