@@ -84,9 +84,10 @@ class Track:
         self.address = kafka.tls_address if case.has_tls else kafka.address
         self.rest: list[object] = [self.records, write_values(kafka.folder, case.value_bytes), case.codec]
         self.rest += [kafka.ca] if case.has_tls else []
-        # This also warms the broker's JIT.
+        # kacrab cannot read franz-go's lz4. This also warms the broker's JIT.
+        writer = clients(case, None)["rdkafka" if case.codec == "lz4" else "franz-go"]
         for role in ("produce", "consume"):
-            figures(GO_PEERS, "franz-go", role, self.address, source, *self.rest)
+            figures(*writer, role, self.address, source, *self.rest)
 
     def run(self, name: str, role: str) -> list[float]:
         if role in ("consume", "group", "stream"):
@@ -95,7 +96,7 @@ class Track:
         with topic(self.kafka.address, "written") as written, warm_up:
             result = figures(*self.clients[name], role, self.address, written, *self.rest)
             figures(OTTLA_PEER, "check", role, self.address, written, *self.rest)
-        time.sleep(0.2)  # The broker is deleting the logs.
+        time.sleep(0.5)  # The broker is deleting the logs.
         return result
 
     def race(self, role: str, rounds: int) -> dict[str, list[float]]:
