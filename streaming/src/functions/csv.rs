@@ -52,8 +52,9 @@ impl CsvParser {
     fn field<'a>(&self, text: &'a str) -> (Cow<'a, str>, Option<&'a str>) {
         let is_blank = |c: char| c <= ' ' && !self.separator.starts_with(c);
         let text = if self.trims_start { text.trim_start_matches(is_blank) } else { text };
-        match self.quote {
-            Some(quote) if text.starts_with(quote) => self.quoted(text, quote),
+        // With a character that is not a constant, `starts_with` calls `memcmp`, which costs more than the rest.
+        match self.quote.zip(text.chars().next()) {
+            Some((quote, first)) if first == quote => self.quoted(text, quote),
             _ => {
                 let (field, rest) = self.cut(text);
                 (Cow::Borrowed(if self.trims_end { field.trim_end_matches(is_blank) } else { field }), rest)
